@@ -1,10 +1,10 @@
 //! What can change, and at what cost. `Game::new` validates once; kernels trust the result.
 
-use ndarray::Array2;
+use std::sync::Arc;
 
-use crate::linalg::{Cholesky, dot};
+use crate::cost::Cost;
 use crate::table::Table;
-use crate::{Error, Result, ensure};
+use crate::{Result, ensure};
 
 /// A move that costs exactly the whole gain is taken, however its cost happens to round.
 pub const BUDGET_SLACK: f64 = 1e-9;
@@ -84,44 +84,12 @@ impl Choice {
     }
 }
 
-/// The cost of a numeric move `u`, in units of reach.
-#[derive(Clone, Debug)]
-pub enum Cost {
-    Quadratic,
-    L2,
-    L1,
-    Mahalanobis { matrix: Array2<f64>, inverse: Array2<f64> },
-    Separable(Vec<f64>),
-}
-
-impl Cost {
-    pub fn mahalanobis(matrix: Array2<f64>) -> Result<Self> {
-        let factor = matrix.is_square().then(|| Cholesky::of(&matrix)).flatten();
-        let refusal = "cost_weights must be a positive definite matrix for the mahalanobis cost";
-        let inverse = factor.ok_or_else(|| Error::Invalid(refusal.into()))?.inverse();
-        Ok(Self::Mahalanobis { matrix, inverse })
-    }
-
-    /// `u` has one entry for each feature of the game.
-    pub fn of(&self, u: &[f64]) -> f64 {
-        match self {
-            Self::Quadratic => dot(u, u),
-            Self::L2 => dot(u, u).sqrt(),
-            Self::L1 => u.iter().map(|value| value.abs()).sum(),
-            Self::Mahalanobis { matrix, .. } => {
-                matrix.indexed_iter().map(|((i, j), entry)| u[i] * entry * u[j]).sum()
-            }
-            Self::Separable(slopes) => dot(slopes, u).max(0.0),
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Game {
     pub features: Vec<Feature>,
     pub choices: Vec<Choice>,
-    pub cost: Cost,
+    pub cost: Arc<dyn Cost>,
     pub cost_scale: f64,
 }
 
@@ -129,7 +97,7 @@ impl Game {
     pub fn new(
         features: Vec<Feature>,
         choices: Vec<Choice>,
-        cost: Cost,
+        cost: Arc<dyn Cost>,
         cost_scale: f64,
     ) -> Result<Self> {
         let positive = |value: f64| value.is_finite() && value > 0.0;
@@ -141,20 +109,13 @@ impl Game {
         }
         let mut prices = choices.iter().flat_map(|choice| &choice.prices);
         ensure!(prices.all(|&price| price >= 0.0), "a Choice's cost must not be negative");
-        match &cost {
-            Cost::Mahalanobis { matrix, .. } => {
-                ensure!(matrix.nrows() == features.len(), "cost_weights needs a row per Feature");
-            }
-            Cost::Separable(slopes) => {
-                ensure!(slopes.len() == features.len(), "cost_weights needs a number per Feature");
-                ensure!(slopes.iter().all(|v| v.is_finite()), "cost_weights must be finite");
-                let bounded = |f: &Feature| {
-                    (!f.can_rise || f.upper.is_finite()) && (!f.can_fall || f.lower.is_finite())
-                };
-                ensure!(features.iter().all(bounded), "the separable cost needs finite bounds");
-            }
-            Cost::Quadratic | Cost::L2 | Cost::L1 => {}
-        }
+        let bounded = |f: &Feature| {
+            (!f.can_rise || f.upper.is_finite()) && (!f.can_fall || f.lower.is_finite())
+        };
+        ensure!(
+            !cost.has_free_directions() || features.iter().all(bounded),
+            "this cost needs finite bounds"
+        );
         Ok(Self { features, choices, cost, cost_scale })
     }
 

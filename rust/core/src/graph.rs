@@ -42,6 +42,12 @@ impl<'a> Graph<'a> {
         self.influence(node).filter(|&(to, _)| to == node).map(|(_, weight)| weight).sum()
     }
 
+    /// The transpose of [`Graph::mix`]: what each node's influence adds up to.
+    pub fn gather(&self, values: &[f64]) -> Vec<f64> {
+        let total = |node| self.influence(node).map(|(to, weight)| weight * values[to]).sum();
+        (0..self.nodes()).map(total).collect()
+    }
+
     pub fn mix(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let mut mixed = vec![0.0; self.nodes()];
         for (node, value) in values.enumerate() {

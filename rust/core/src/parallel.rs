@@ -33,6 +33,8 @@ pub fn blocks(rows: usize) -> impl Iterator<Item = Range<usize>> {
 pub struct Workers {
     pool: Arc<ThreadPool>,
     cancelled: AtomicBool,
+    /// What the work last said of itself, until that is taken.
+    progress: Mutex<Option<String>>,
 }
 
 impl Workers {
@@ -48,7 +50,11 @@ impl Workers {
             (1..=MAX_THREADS).contains(&threads),
             "threads must be from 1 to {MAX_THREADS}, not {threads}"
         );
-        Ok(Self { pool: pool_of(threads)?, cancelled: AtomicBool::new(false) })
+        Ok(Self {
+            pool: pool_of(threads)?,
+            cancelled: AtomicBool::new(false),
+            progress: Mutex::new(None),
+        })
     }
 
     pub fn threads(&self) -> usize {
@@ -59,6 +65,15 @@ impl Workers {
     #[inline]
     pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Leaves a line for whoever watches the work, without waiting for them.
+    pub fn report(&self, progress: String) {
+        *self.progress.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
+    }
+
+    pub fn take_progress(&self) -> Option<String> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
     /// Runs `job` on the pool while this thread asks `interrupted` whether to cancel it.

@@ -12,16 +12,28 @@ use numpy::{
 use pyo3::prelude::*;
 
 use crate::rules::{Game, Policy};
-use crate::runtime::{GlimError, Vector, extract_by_dtype, values};
+use crate::runtime::{GlimError, Vector, extract_by_dtype, raise, values};
 use crate::table::Table;
 
-/// (row starts, targets, weights, who responds)
-type GraphFields<'py> = (
+/// (row starts, targets, weights)
+#[derive(FromPyObject)]
+pub struct GraphArrays<'py>(
     PyReadonlyArray1<'py, i64>,
     PyReadonlyArray1<'py, i64>,
     PyReadonlyArray1<'py, f64>,
-    PyReadonlyArray1<'py, bool>,
 );
+
+impl GraphArrays<'_> {
+    pub fn view(&self) -> PyResult<Graph<'_>> {
+        Graph::new(values(&self.0)?, values(&self.1)?, values(&self.2)?).map_err(raise)
+    }
+}
+
+/// (the graph, who responds)
+type GraphFields<'py> = (GraphArrays<'py>, PyReadonlyArray1<'py, bool>);
+
+/// (statuses, costs, the rows whose search did not finish, their bounds)
+pub type Responses<'py> = (Vector<'py, u8>, Vector<'py>, Vector<'py, isize>, Vector<'py>);
 
 /// (name, parameters, the other table that it looks at, its graph)
 pub type BehaviorFields<'py> = (String, Vec<f64>, Option<Py<Table>>, Option<GraphFields<'py>>);
@@ -32,25 +44,23 @@ pub fn respond<'py>(
     (policy, game, epsilons): (&Policy, &Game, &[f64]),
     (name, parameters, other, graph): BehaviorFields,
     mut output: OutputArrays,
-) -> PyResult<(Vector<'py, u8>, Vector<'py>)> {
+) -> PyResult<Responses<'py>> {
     let (policy, output) = (policy.0.as_ref(), output.view()?);
     let (status, cost) =
         (PyArray1::zeros(py, table.rows, false), PyArray1::zeros(py, table.rows, false));
     let (mut status_out, mut cost_out) = (status.readwrite(), cost.readwrite());
     let per_row = (status_out.as_slice_mut()?, cost_out.as_slice_mut()?);
     let graph = match &graph {
-        Some((starts, targets, weights, responds)) => {
-            Some((values(starts)?, values(targets)?, values(weights)?, values(responds)?))
-        }
+        Some((graph, responds)) => Some((graph.view()?, values(responds)?)),
         None => None,
     };
-    other.as_ref().map_or(table, Py::get).view(py, |other| {
+    let open = other.as_ref().map_or(table, Py::get).view(py, |other| {
         table.with(py, |workers, table| {
             let setting = Setting { workers, table, game: &game.0, epsilons };
             let (pool, rounds);
             let behavior = match (name.as_str(), &parameters[..], graph, policy.kind()) {
                 ("rational", [], ..) => Behavior::Rational,
-                ("furthest", [], ..) => Behavior::Furthest,
+                ("best-affordable", [], ..) => Behavior::BestAffordable,
                 ("gradient-step", &[eta, gated], ..) => {
                     Behavior::GradientStep { eta, gated: gated != 0.0 }
                 }
@@ -82,18 +92,8 @@ pub fn respond<'py>(
                         seed: seed as u64,
                     }
                 }
-                (
-                    "network",
-                    [],
-                    Some((starts, targets, weights, responds)),
-                    Kind::Linear(linear),
-                ) => {
-                    rounds = Rounds::play(
-                        setting,
-                        linear,
-                        Graph::new(starts, targets, weights)?,
-                        responds,
-                    )?;
+                ("network", [], Some((graph, responds)), Kind::Linear(linear)) => {
+                    rounds = Rounds::play(setting, linear, graph, responds)?;
                     Behavior::Network(&rounds)
                 }
                 _ => return Err(Error::Invalid(format!("no behavior {name:?} for this policy"))),
@@ -101,7 +101,8 @@ pub fn respond<'py>(
             behavior::respond(setting, policy, behavior, output, per_row)
         })
     })?;
-    Ok((status, cost))
+    let (rows, bounds) = open.into_iter().map(|(row, bound)| (row as isize, bound)).unzip();
+    Ok((status, cost, PyArray1::from_vec(py, rows), PyArray1::from_vec(py, bounds)))
 }
 
 enum FloatsMut<'py> {

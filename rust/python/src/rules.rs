@@ -1,10 +1,12 @@
 //! Games and policies, checked once.
 
-use glim_core::game::{self, Choice, Cost, Feature};
 use std::collections::HashMap;
 
+use glim_core::cost;
+use glim_core::game::{self, Choice, Feature};
+
 use glim_core::policy::{self, Given, Rule};
-use ndarray::Array2;
+
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -26,18 +28,7 @@ impl Game {
         cost_weights: Vec<f64>,
         cost_scale: f64,
     ) -> PyResult<Self> {
-        let cost = match cost {
-            "quadratic" => Cost::Quadratic,
-            "l2" => Cost::L2,
-            "l1" => Cost::L1,
-            "separable" => Cost::Separable(cost_weights),
-            "mahalanobis" => {
-                let matrix = Array2::from_shape_vec([features.len(); 2], cost_weights)
-                    .map_err(|_| GlimError::new_err("cost_weights needs a row per Feature"))?;
-                Cost::mahalanobis(matrix).map_err(raise)?
-            }
-            _ => return Err(GlimError::new_err(format!("unknown cost {cost:?}"))),
-        };
+        let cost = cost::named(cost, features.len(), cost_weights).map_err(raise)?;
         let feature =
             |(column, rank, reach, lower, upper, direction, integer): FeatureFields| Feature {
                 column,
@@ -54,6 +45,20 @@ impl Game {
         let choices =
             choices.into_iter().map(|(column, rank, prices)| Choice { column, rank, prices });
         game::Game::new(features, choices.collect(), cost, cost_scale).map(Self).map_err(raise)
+    }
+
+    /// Twice a move costs `2 ** degree` times as much.
+    #[getter]
+    fn degree(&self) -> u32 {
+        self.0.cost.degree()
+    }
+
+    /// The power of a column's step, in reaches, to which its part in a cost is proportional.
+    #[getter]
+    fn effort_power(&self) -> u32 {
+        let cost = &self.0.cost;
+        let squared = (0..self.0.features.len()).any(|k| cost.term(k).square > 0.0);
+        1 + u32::from(squared)
     }
 }
 

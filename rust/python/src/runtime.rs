@@ -14,11 +14,14 @@ pub fn raise(error: Error) -> PyErr {
     GlimError::new_err(error.to_string())
 }
 
-/// Runs `job` on the pool. This thread polls for Ctrl-C, which only the main thread can see.
-/// `names` are the numeric columns, for messages.
+/// A Python function that is told how the work is going.
+pub type Progress<'a> = Option<&'a Py<PyAny>>;
+
+/// Runs `job` on the pool. This thread polls for Ctrl-C, which only the main thread can see, and
+/// passes on the job's reports. `names` are the numeric columns, for messages.
 pub fn run<R: Send>(
     py: Python,
-    threads: Option<usize>,
+    (threads, progress): (Option<usize>, Progress),
     names: &[String],
     job: impl FnOnce(&Workers) -> glim_core::Result<R> + Send,
 ) -> PyResult<R> {
@@ -27,7 +30,7 @@ pub fn run<R: Send>(
     let mut signal = None;
     let result = py.detach(|| {
         let interrupted = || {
-            signal = Python::attach(|py| py.check_signals()).err();
+            signal = Python::attach(|py| poll(py, &workers, progress)).err();
             signal.is_some()
         };
         workers.supervise(|| job(&workers), interrupted)
@@ -43,6 +46,13 @@ pub fn run<R: Send>(
         }
         (None, result) => result.map_err(raise),
     }
+}
+
+pub fn poll(py: Python, workers: &Workers, progress: Progress) -> PyResult<()> {
+    if let Some((show, text)) = progress.zip(workers.take_progress()) {
+        show.call1(py, (text,))?;
+    }
+    py.check_signals()
 }
 
 /// The values in row-major order. `as_slice` alone also accepts a column-major array.

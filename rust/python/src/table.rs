@@ -3,13 +3,13 @@
 use glim_core::parallel::Workers;
 use glim_core::policy::Kind;
 use glim_core::table::{self, Category, Column, Numbers};
-use glim_core::{ascent, moves, policy, thresholds};
+use glim_core::{policy, search};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use crate::responses::{BehaviorFields, OutputArrays, respond};
+use crate::responses::{BehaviorFields, OutputArrays, Responses, respond};
 use crate::rules::{Game, Policy};
-use crate::runtime::{Vector, extract_by_dtype, raise, run, values};
+use crate::runtime::{Progress, Vector, extract_by_dtype, raise, run, values};
 
 pub enum Floats<'py> {
     F32(PyReadonlyArrayDyn<'py, f32>),
@@ -34,7 +34,7 @@ pub struct Table {
     names: Vec<String>,
     categories: Vec<(Py<PyArray1<u32>>, usize)>,
     multipliers: Option<Py<PyArray1<f64>>>,
-    threads: Option<usize>,
+    pub threads: Option<usize>,
 }
 
 impl Table {
@@ -44,7 +44,17 @@ impl Table {
         py: Python,
         job: impl FnOnce(&Workers, &table::Table) -> glim_core::Result<R> + Send,
     ) -> PyResult<R> {
-        self.view(py, |table| run(py, self.threads, &self.names, |workers| job(workers, table)))
+        self.view(py, |table| self.run(py, None, |workers| job(workers, table)))
+    }
+
+    /// Runs `job` on this table's threads, and names its columns in errors.
+    pub fn run<R: Send>(
+        &self,
+        py: Python,
+        progress: Progress,
+        job: impl FnOnce(&Workers) -> glim_core::Result<R> + Send,
+    ) -> PyResult<R> {
+        run(py, (self.threads, progress), &self.names, job)
     }
 
     /// Borrows the arrays for as long as `user` runs.
@@ -158,10 +168,8 @@ impl Table {
         policy: &Policy,
         game: &Game,
     ) -> PyResult<Vector<'py>> {
-        self.per_row(py, 1, |workers, table, out| match policy.0.kind() {
-            Kind::Linear(linear) => moves::best_scores(workers, table, &game.0, linear, out),
-            Kind::Mlp(mlp) => ascent::best_scores(workers, table, &game.0, mlp, out),
-            Kind::Trees(trees) => thresholds::best_scores(workers, table, &game.0, trees, out),
+        self.per_row(py, 1, |workers, table, out| {
+            search::best_scores(workers, table, &game.0, policy.0.as_ref(), out)
         })
     }
 
@@ -173,7 +181,7 @@ impl Table {
         behavior: BehaviorFields,
         epsilons: Vec<f64>,
         output: OutputArrays,
-    ) -> PyResult<(Vector<'py, u8>, Vector<'py>)> {
+    ) -> PyResult<Responses<'py>> {
         respond(py, self, (policy, game, &epsilons), behavior, output)
     }
 }

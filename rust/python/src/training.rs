@@ -1,202 +1,197 @@
-//! The outer problem and its solvers.
+//! The optimizers. Each runs to its end in one call.
 
-use glim_core::design::Design;
-use glim_core::objective;
+use glim_core::Error;
 use glim_core::parallel::Workers;
-use glim_core::solver::{self, Blocks, Smooth, Stop};
-use glim_core::table::Scaling;
-use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use glim_core::policy::Kind;
+use glim_core::train::{
+    self, Basis, Blocks, InMemory, LeafTraining, Loss, Minimum, OnGraph, Source, Stop, Sums,
+};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::rules::Game;
-use crate::runtime::{GlimError, Vector, run, values};
+use crate::objective::{Objective, unpacked};
+use crate::responses::GraphArrays;
+use crate::rules::{Game, Policy};
+use crate::runtime::{GlimError, Progress, Vector, poll, raise, run, values};
 use crate::table::Table;
 
+/// The loss of a linear score, to be minimized.
 #[pyclass(frozen)]
-pub struct Objective {
-    table: Py<Table>,
-    scalings: Vec<Scaling>,
-    gaps: Vec<usize>,
-    qualified: Py<PyArray1<bool>>,
-    weights: Option<Py<PyArray1<f64>>>,
-    game: Py<Game>,
-    participation: f64,
-    relaxed: bool,
-    sample: usize,
+pub struct Problem {
+    /// An `Objective`; or, for rows in several batches, a function that takes the name of one of its
+    /// methods and the parameters, and adds up what the batches return.
+    rows: Py<PyAny>,
+    sample: Py<Objective>,
+    ridge: f64,
+    damping: f64,
+    free: Vec<bool>,
+    progress: Option<Py<PyAny>>,
 }
 
-impl Objective {
-    fn with<R: Send>(
+/// (parameters, loss, iterations, converged)
+type Fitted<'py> = (Vector<'py>, f64, usize, bool);
+
+impl Problem {
+    fn solve<'py>(
         &self,
-        py: Python,
-        job: impl FnOnce(&Workers, &objective::Objective) -> glim_core::Result<R> + Send,
-    ) -> PyResult<R> {
-        let qualified = self.qualified.bind(py).try_readonly()?;
-        let weights = self.weights.as_ref().map(|w| w.bind(py).try_readonly()).transpose()?;
-        let (qualified, weights) = (values(&qualified)?, weights.as_ref().map(values).transpose()?);
-        self.table.get().with(py, |workers, table| {
-            let design = Design::new(table, (&self.scalings, &self.gaps), qualified, weights)?;
-            let (design, game) = (design.sample(self.sample), &self.game.get().0);
-            job(
-                workers,
-                &objective::Objective::new(design, game, self.participation, self.relaxed)?,
-            )
-        })
+        py: Python<'py>,
+        graph: Option<GraphArrays>,
+        method: impl FnOnce(&mut Loss) -> glim_core::Result<Minimum> + Send,
+    ) -> PyResult<Fitted<'py>> {
+        let graph = graph.as_ref().map(GraphArrays::view).transpose()?;
+        let (progress, Self { ridge, damping, free, .. }) = (self.progress.as_ref(), self);
+        let found = self.sample.get().view(py, |sample| {
+            let solve = |workers: &Workers, source: &mut dyn Source| {
+                let (ridge, damping) = (*ridge, *damping);
+                method(&mut Loss { workers, source, sample, ridge, damping, free, passes: 0 })
+            };
+            if let Ok(rows) = self.rows.bind(py).cast::<Objective>() {
+                return rows.get().with(py, progress, |workers, rows| match graph {
+                    Some(graph) => solve(workers, &mut OnGraph::new(workers, rows, graph)?),
+                    None => solve(workers, &mut InMemory(workers, rows)),
+                });
+            }
+            // The batches use the pool themselves, so this loop stays on the calling thread.
+            let workers = &Workers::new(self.sample.get().table.get().threads).map_err(raise)?;
+            let mut source =
+                InBatches { total: self.rows.bind(py), workers, progress, error: None };
+            solve(workers, &mut source)
+                .map_err(|error| source.error.unwrap_or_else(|| raise(error)))
+        })?;
+        Ok((found.parameters.into_pyarray(py), found.loss, found.iterations, found.converged))
     }
 }
 
 #[pymethods]
-impl Objective {
+impl Problem {
     #[new]
     fn new(
-        table: Py<Table>,
-        standardization: (Vec<(f64, f64)>, Vec<usize>),
-        labels: (Py<PyArray1<bool>>, Option<Py<PyArray1<f64>>>),
-        game: Py<Game>,
-        participation: f64,
-        relaxed: bool,
-        sample: usize,
+        rows: Py<PyAny>,
+        sample: Py<Objective>,
+        ridge: f64,
+        damping: f64,
+        free: Vec<bool>,
+        progress: Option<Py<PyAny>>,
     ) -> Self {
-        let ((scalings, gaps), (qualified, weights)) = (standardization, labels);
-        let scalings =
-            scalings.into_iter().map(|(center, factor)| Scaling { center, factor }).collect();
-        Self { table, scalings, gaps, qualified, weights, game, participation, relaxed, sample }
+        Self { rows, sample, ridge, damping, free, progress }
     }
 
-    fn sums<'py>(
-        &self,
-        py: Python<'py>,
-        parameters: PyReadonlyArray1<f64>,
-    ) -> PyResult<(f64, Vector<'py>, f64)> {
-        let parameters = values(&parameters)?;
-        let sums = self.with(py, |workers, objective| objective.pass(workers, parameters, None))?;
-        Ok((sums.loss, sums.gradient.into_pyarray(py), sums.weight))
-    }
-
-    fn mlp_sums<'py>(
-        &self,
-        py: Python<'py>,
-        parameters: PyReadonlyArray1<f64>,
-        rows: Vec<usize>,
-    ) -> PyResult<(f64, Vector<'py>, f64)> {
-        let parameters = values(&parameters)?;
-        let sums =
-            self.with(py, |workers, objective| objective.mlp_pass(workers, parameters, &rows))?;
-        Ok((sums.loss, sums.gradient.into_pyarray(py), sums.weight))
-    }
-
-    fn scores<'py>(
-        &self,
-        py: Python<'py>,
-        parameters: Vec<f64>,
-    ) -> PyResult<(Vector<'py>, Vector<'py>)> {
-        let (scores, gains) =
-            self.with(py, |workers, objective| objective.scores(workers, &parameters))?;
-        Ok((scores.into_pyarray(py), gains.into_pyarray(py)))
-    }
-
-    fn gradient<'py>(
-        &self,
-        py: Python<'py>,
-        parameters: Vec<f64>,
-        by_score: PyReadonlyArray1<f64>,
-        by_best: PyReadonlyArray1<f64>,
-    ) -> PyResult<Vector<'py>> {
-        let slopes = Some((values(&by_score)?, values(&by_best)?));
-        let sums =
-            self.with(py, |workers, objective| objective.pass(workers, &parameters, slopes))?;
-        Ok(sums.gradient.into_pyarray(py))
-    }
-
-    fn curvature<'py>(
-        &self,
-        py: Python<'py>,
-        parameters: PyReadonlyArray1<f64>,
-        diagonal: bool,
-    ) -> PyResult<(Bound<'py, PyArray2<f64>>, f64)> {
-        let parameters = values(&parameters)?;
-        let (matrix, weight) = self.with(py, |workers, objective| {
-            Ok((
-                objective.curvature(workers, parameters, diagonal)?,
-                objective.design.total_weight(),
-            ))
-        })?;
-        Ok((matrix.into_pyarray(py), weight))
-    }
-
-    fn attention_blocks<'py>(
+    fn minimize<'py>(
         &self,
         py: Python<'py>,
         start: Vec<f64>,
-        steps: Vec<f64>,
-        momentum: f64,
-        ridge: f64,
-        gram: PyReadonlyArray2<f64>,
-    ) -> PyResult<(Vector<'py>, f64)> {
-        let blocks = Blocks { steps: &steps, momentum, ridge, gram: &gram.to_owned_array() };
-        let (parameters, loss) = self.with(py, |workers, objective| {
-            solver::attention_blocks(workers, objective, &start, &blocks)
-        })?;
-        Ok((parameters.into_pyarray(py), loss))
+        iterations: usize,
+        tolerance: f64,
+        step: Option<f64>,
+        graph: Option<GraphArrays>,
+    ) -> PyResult<Fitted<'py>> {
+        self.solve(py, graph, |loss| loss.minimize(&start, Stop { iterations, tolerance }, step))
     }
 
-    #[staticmethod]
-    fn finish_attention_block<'py>(
+    fn attend<'py>(
+        &self,
         py: Python<'py>,
-        state: Vec<f64>,
-        values: Vec<f64>,
-        step: f64,
-        momentum: f64,
-        ridge: f64,
-        gram: PyReadonlyArray2<f64>,
-    ) -> PyResult<Vector<'py>> {
-        let blocks = Blocks { steps: &[step], momentum, ridge, gram: &gram.to_owned_array() };
-        Ok(run(py, Some(1), &[], |workers| blocks.finish(workers, &state, &values))?
-            .into_pyarray(py))
+        start: Vec<f64>,
+        blocks: usize,
+        tolerance: f64,
+    ) -> PyResult<Fitted<'py>> {
+        let stop = Stop { iterations: blocks, tolerance };
+        self.solve(py, None, |loss| train::train_by_attention(loss, &start, stop))
     }
 }
 
-/// A Python object with `evaluate` and `curvature` methods.
-struct Callbacks<'py>(Bound<'py, PyAny>);
+struct InBatches<'a, 'py> {
+    total: &'a Bound<'py, PyAny>,
+    workers: &'a Workers,
+    progress: Progress<'a>,
+    /// What Python raised; the core sees only that it is cancelled.
+    error: Option<PyErr>,
+}
 
-impl Smooth for Callbacks<'_> {
-    type Error = PyErr;
-
-    fn evaluate(&mut self, at: &[f64]) -> PyResult<(f64, Vec<f64>)> {
-        let result = self.0.call_method1("evaluate", (PyArray1::from_slice(self.0.py(), at),))?;
-        let (loss, gradient): (f64, PyReadonlyArray1<f64>) = result.extract()?;
-        fits(gradient.as_array().len() == at.len())?;
-        Ok((loss, gradient.as_array().to_vec()))
-    }
-
-    fn curvature(&mut self, at: &[f64]) -> PyResult<Array2<f64>> {
-        let result = self.0.call_method1("curvature", (PyArray1::from_slice(self.0.py(), at),))?;
-        let matrix = result.extract::<PyReadonlyArray2<f64>>()?.to_owned_array();
-        fits(matrix.ncols() == at.len() && [1, at.len()].contains(&matrix.nrows()))?;
-        Ok(matrix)
+impl InBatches<'_, '_> {
+    fn ask(&mut self, method: &str, at: &[f64]) -> glim_core::Result<Sums> {
+        let py = self.total.py();
+        let ask = || {
+            poll(py, self.workers, self.progress)?;
+            let total = self.total.call1((method, PyArray1::from_slice(py, at)))?;
+            let total = total.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec();
+            unpacked(&total).ok_or_else(|| GlimError::new_err("the sums have the wrong shape"))
+        };
+        ask().map_err(|error| {
+            self.error = Some(error);
+            Error::Cancelled
+        })
     }
 }
 
-fn fits(holds: bool) -> PyResult<()> {
-    holds.then_some(()).ok_or_else(|| GlimError::new_err("a derivative has the wrong shape"))
+impl Source for InBatches<'_, '_> {
+    fn sums(&mut self, parameters: &[f64]) -> glim_core::Result<Sums> {
+        self.ask("sums", parameters)
+    }
+
+    fn attend(&mut self, start: &[f64], blocks: &Blocks) -> glim_core::Result<(Vec<f64>, f64)> {
+        blocks.over_parts(self.workers, start, |at| self.ask("attention_sums", at))
+    }
 }
 
-/// L-BFGS, or with `step` plain gradient descent.
+/// Each row of the matrix is a batch.
+fn batches_of(matrix: &PyReadonlyArray2<i64>) -> Vec<Vec<usize>> {
+    let matrix = matrix.as_array();
+    matrix.rows().into_iter().map(|rows| rows.iter().map(|&row| row as usize).collect()).collect()
+}
+
 #[pyfunction]
-pub fn minimize<'py>(
-    function: Bound<'py, PyAny>,
+pub fn train_mlp<'py>(
+    objective: &Bound<'py, Objective>,
     start: Vec<f64>,
-    iterations: usize,
-    tolerance: f64,
-    step: Option<f64>,
-) -> PyResult<(Vector<'py>, f64, usize, bool)> {
-    let (py, stop) = (function.py(), Stop { iterations, tolerance });
-    let found = match step {
-        Some(step) => solver::gradient_descent(&mut Callbacks(function), start, step, stop)?,
-        None => solver::lbfgs(&mut Callbacks(function), start, stop)?,
+    ridge: Vec<f64>,
+    free: Vec<bool>,
+    batches: PyReadonlyArray2<i64>,
+    rate: f64,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Vector<'py>> {
+    let (py, batches) = (objective.py(), batches_of(&batches));
+    let found = objective.get().with(py, progress.as_ref(), |workers, objective| {
+        train::train_mlp(workers, objective, start, (&ridge, &free), (&batches, rate))
+    })?;
+    Ok(found.into_pyarray(py))
+}
+
+/// ([tree, node, parameter], weight, the number of parameters)
+type BasisFields<'py> = ([PyReadonlyArray1<'py, i64>; 3], PyReadonlyArray1<'py, f64>, usize);
+
+#[pyfunction]
+pub fn train_leaves<'py>(
+    table: &Bound<'py, Table>,
+    labels: (PyReadonlyArray1<bool>, PyReadonlyArray1<f64>),
+    game: (PyRef<Game>, f64),
+    policy: &Policy,
+    basis: BasisFields,
+    batches: PyReadonlyArray2<i64>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(Vector<'py>, f64)> {
+    let Kind::Trees(trees) = policy.0.kind() else {
+        return Err(GlimError::new_err("only trees have leaves"));
     };
-    Ok((found.parameters.into_pyarray(py), found.loss, found.iterations, found.converged))
+    let ([tree, node, parameter], weight, count) = &basis;
+    let places = values(tree)?.iter().zip(values(node)?).zip(values(parameter)?);
+    let entry = |(((&tree, &node), &parameter), &weight): (((&i64, &i64), &i64), &f64)| Basis {
+        tree: tree as usize,
+        node: node as u32 as usize,
+        parameter: parameter as usize,
+        weight,
+    };
+    let entries: Vec<Basis> = places.zip(values(weight)?).map(entry).collect();
+    let (py, owner, batches) = (table.py(), table.get(), batches_of(&batches));
+    let (qualified, weights) = (values(&labels.0)?, values(&labels.1)?);
+    let (game, participation) = (&game.0.0, game.1);
+    let (parameters, bias) = owner.view(py, |table| {
+        owner.run(py, progress.as_ref(), |workers| {
+            let training = LeafTraining { workers, table, qualified, weights, game, participation };
+            training.run(trees.clone(), (&entries, *count), &batches)
+        })
+    })?;
+    Ok((parameters.into_pyarray(py), bias))
 }
 
 #[pyfunction]
@@ -210,5 +205,7 @@ pub fn best_cutoff(
     let populations = populations.iter().map(|(scores, share)| Ok((values(scores)?, *share)));
     let populations = populations.collect::<PyResult<Vec<_>>>()?;
     let (qualified, weights) = (values(&qualified)?, weights.as_ref().map(values).transpose()?);
-    run(py, threads, &[], |workers| solver::best_cutoff(workers, &populations, qualified, weights))
+    run(py, (threads, None), &[], |workers| {
+        train::best_cutoff(workers, &populations, qualified, weights)
+    })
 }

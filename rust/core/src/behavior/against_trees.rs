@@ -3,9 +3,9 @@
 use super::{Outcomes, Planner, Responder, Setting, Status};
 use crate::Result;
 use crate::policy::Trees;
+use crate::search::trees::{Goal, Search};
 use crate::simd::{LANES, Lanes, Rows};
 use crate::table::Tile;
-use crate::thresholds::{Goal, Search};
 
 /// As a planner it finds cheapest moves; as a responder, the highest affordable scores.
 pub struct AgainstTrees<'a> {
@@ -20,24 +20,18 @@ impl<'a> AgainstTrees<'a> {
     }
 
     /// `aim` gives a lane's score and goal, unless it is to be skipped.
-    fn pursue(
+    fn search_each(
         &mut self,
         rows: &Rows,
         tile: &mut Tile<f64>,
         aim: impl Fn(usize) -> Option<(f64, Goal)>,
     ) -> Result<Outcomes> {
-        let mut outcomes = Outcomes { status: [Status::NotFound; LANES], cost: Lanes::zero() };
+        let mut outcomes = Outcomes::new([Status::NotFound; LANES], Lanes::zero());
         for (lane, (score, goal)) in (0..rows.count()).filter_map(|at| Some((at, aim(at)?))) {
             self.setting.workers.check()?;
-            let found = self.search.run(tile, lane, score, goal);
-            outcomes.status[lane] = match (found.cost, found.proven) {
-                (Some(_), true) => Status::Moved,
-                (Some(_), false) => Status::MovedApproximate,
-                (None, true) => Status::TooCostly,
-                (None, false) => Status::NotFound,
-            };
-            outcomes.cost[lane] = found.cost.unwrap_or(0.0).min(1.0);
-            for (column, &value) in tile.numbers.iter_mut().chain(&mut tile.codes).zip(found.row) {
+            outcomes.set(lane, self.search.run(tile, lane, score, goal));
+            let columns = tile.numbers.iter_mut().chain(&mut tile.codes);
+            for (column, &value) in columns.zip(self.search.row()) {
                 column[lane] = value;
             }
         }
@@ -54,7 +48,7 @@ impl Planner for AgainstTrees<'_> {
         target: Lanes<f64>,
     ) -> Result<Outcomes> {
         let aim = |i: usize| (gap[i] > 0.0).then_some((target[i] - gap[i], Goal::Reach(target[i])));
-        self.pursue(rows, tile, aim)
+        self.search_each(rows, tile, aim)
     }
 }
 
@@ -65,7 +59,8 @@ impl Responder for AgainstTrees<'_> {
         tile: &mut Tile<f64>,
         score: Lanes<f64>,
     ) -> Result<Outcomes> {
-        let mut outcomes = self.pursue(rows, tile, |lane| Some((score[lane], Goal::Highest)))?;
+        let mut outcomes =
+            self.search_each(rows, tile, |lane| Some((score[lane], Goal::Highest)))?;
         let after = crate::policy::Policy::score(self.trees, tile);
         for (lane, status) in outcomes.status.iter_mut().enumerate() {
             *status = Status::judged(status.is_move(), after[lane]);

@@ -1,14 +1,12 @@
 //! The inner step of Lv et al. (2025): one implicit gradient step on `score - lambda * cost`,
 //! projected onto what the game allows. Levels do not switch, as a gradient says nothing of them.
 
-use super::landing::Landing;
+use super::allowed_moves::AllowedMoves;
 use super::{Outcomes, Responder, Setting};
-use crate::game::Cost;
-use crate::linalg::{Cholesky, dot};
+use crate::Result;
 use crate::policy::{Kind, Policy};
 use crate::simd::{Lanes, Rows};
 use crate::table::Tile;
-use crate::{Result, ensure};
 
 pub struct GradientStep<'a> {
     setting: Setting<'a>,
@@ -19,12 +17,12 @@ pub struct GradientStep<'a> {
     step: Vec<f64>,
     lambda: f64,
     slopes: Vec<Lanes<f64>>,
-    landing: Landing<'a>,
+    moves: AllowedMoves<'a>,
 }
 
 impl<'a> GradientStep<'a> {
     pub fn new(setting: Setting<'a>, policy: &'a dyn Policy, eta: f64, gated: bool) -> Self {
-        let (step, landing) = (vec![0.0; setting.game.features.len()], Landing::new(setting));
+        let (step, moves) = (vec![0.0; setting.game.features.len()], AllowedMoves::new(setting));
         Self {
             setting,
             policy,
@@ -33,7 +31,7 @@ impl<'a> GradientStep<'a> {
             step,
             lambda: f64::NAN,
             slopes: setting.table.tile().numbers,
-            landing,
+            moves,
         }
     }
 
@@ -43,25 +41,7 @@ impl<'a> GradientStep<'a> {
         for (u, feature) in step.iter_mut().zip(&game.features) {
             *u = self.eta * self.slopes[feature.column][lane] * feature.reach;
         }
-        let drag = self.eta * lambda;
-        match &game.cost {
-            Cost::Quadratic => step.iter_mut().for_each(|u| *u /= 1.0 + 2.0 * drag),
-            Cost::L1 => step.iter_mut().for_each(|u| *u -= u.clamp(-drag, drag)),
-            Cost::L2 => {
-                let kept = (1.0 - drag / dot(step, step).sqrt()).max(0.0);
-                step.iter_mut().for_each(|u| *u *= kept);
-            }
-            Cost::Mahalanobis { matrix, .. } => {
-                let entry = |i, j| f64::from(i == j) + 2.0 * drag * matrix[(i, j)];
-                let mut factor = Cholesky::default();
-                ensure!(factor.refill(step.len(), entry), "eta is too large for this cost");
-                factor.solve(step);
-            }
-            Cost::Separable(rates) => {
-                let back = (dot(rates, step) / dot(rates, rates)).max(0.0).min(drag);
-                step.iter_mut().zip(rates).for_each(|(u, rate)| *u -= back * rate);
-            }
-        }
+        game.cost.proximal_step(step, self.eta * lambda)?;
         self.lambda = lambda;
         Ok(())
     }
@@ -85,8 +65,8 @@ impl Responder for GradientStep<'_> {
                 self.setting.workers.check()?;
                 self.plan(lane, lambda)?;
             }
-            self.landing.shift(tile, lane, |k, x| x + self.step[k] * game.features[k].reach);
+            self.moves.shift(tile, lane, |k, x| x + self.step[k] * game.features[k].reach);
         }
-        self.landing.judge(self.policy, tile, rows)
+        self.moves.judge(self.policy, tile, rows)
     }
 }

@@ -1,13 +1,13 @@
 //! People who see only some decisions, guess a line, and best respond to it (Ghalme et al. 2021).
 
-use super::landing::Landing;
+use super::allowed_moves::AllowedMoves;
 use super::svm::Svm;
 use super::{Outcomes, Responder, Setting};
 use crate::Result;
-use crate::moves::{RowSolver, Verdict};
 use crate::parallel::Workers;
 use crate::policy::{Linear, Policy, score_rows};
 use crate::random::Random;
+use crate::search::linear::RowSolver;
 use crate::simd::{LANES, Lanes, Rows, vectorized};
 use crate::table::{Scaling, Table, Tile, summarize};
 
@@ -47,7 +47,7 @@ pub struct InTheDark<'a> {
     svm: Svm,
     guess: Linear,
     aims: Vec<f64>,
-    landing: Landing<'a>,
+    moves: AllowedMoves<'a>,
 }
 
 impl<'a> InTheDark<'a> {
@@ -68,7 +68,7 @@ impl<'a> InTheDark<'a> {
             svm: Svm::new(pool.table.tile(), samples),
             guess: Linear::new(zeros(width), zeros(width), levels.collect(), 0.0)?,
             aims: zeros(setting.game.features.len()),
-            landing: Landing::new(setting),
+            moves: AllowedMoves::new(setting),
         })
     }
 
@@ -115,6 +115,7 @@ impl Responder for InTheDark<'_> {
         tile: &mut Tile<f64>,
         _score: Lanes<f64>,
     ) -> Result<Outcomes> {
+        let mut open = Vec::new();
         for lane in 0..rows.count() {
             self.setting.workers.check()?;
             let gap =
@@ -125,15 +126,18 @@ impl Responder for InTheDark<'_> {
             let mut solver =
                 RowSolver::new(self.setting.workers, self.setting.game, &self.guess, false);
             solver.load(tile.view(), lane);
-            if matches!(solver.cheapest(gap), Verdict::Cheapest | Verdict::Affordable) {
+            let found = solver.cheapest(gap);
+            open.extend((!found.proven).then_some((lane, found.bound)));
+            if found.cost.is_some() {
                 self.aims.fill(f64::NAN);
-                solver.numeric_moves().for_each(|(feature, _, to)| self.aims[feature] = to);
-                self.landing.shift(tile, lane, |feature, _| self.aims[feature]);
+                solver.found().numbers().for_each(|(feature, _, to)| self.aims[feature] = to);
+                self.moves.shift(tile, lane, |feature, _| self.aims[feature]);
                 solver
+                    .found()
                     .switches()
-                    .for_each(|(choice, level)| self.landing.switch(tile, lane, choice, level));
+                    .for_each(|(choice, level)| self.moves.switch(tile, lane, choice, level));
             }
         }
-        self.landing.judge(self.policy, tile, rows)
+        Ok(Outcomes { open, ..self.moves.judge(self.policy, tile, rows)? })
     }
 }

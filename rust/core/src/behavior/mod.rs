@@ -1,14 +1,16 @@
 //! How people respond. A behavior changes one tile at a time; [`respond`] does the rest.
 
+mod against_line;
+mod against_mlp;
 mod against_trees;
+mod allowed_moves;
 mod gradient_step;
 mod in_the_dark;
-mod landing;
+
 mod network;
 mod proposed;
 mod prospect;
-mod rational;
-mod searched;
+
 mod svm;
 
 pub use in_the_dark::Pool;
@@ -18,19 +20,22 @@ pub use prospect::Attitude;
 use std::ops::Range;
 
 use crate::game::Game;
-use crate::moves::check_slopes;
 use crate::parallel::{Workers, block_rows, blocks};
 use crate::policy::{Kind, Policy, finite_score};
+use crate::search::Found;
+use crate::search::linear::check_slopes;
 use crate::simd::{LANES, Lanes, Rows, tiles};
 use crate::table::{Output, Table, Tile};
 use crate::{Error, Result, ensure};
+use against_line::AgainstLine;
+use against_mlp::AgainstMlp;
 use against_trees::AgainstTrees;
 
 #[derive(Clone, Copy)]
 pub enum Behavior<'a> {
     Rational,
     /// Everyone moves to their highest affordable score. Trees are trained on these rows.
-    Furthest,
+    BestAffordable,
     GradientStep {
         eta: f64,
         gated: bool,
@@ -85,6 +90,17 @@ impl Status {
         }
     }
 
+    /// For rational people, by how the search for their move ended.
+    fn of(found: &Found) -> Self {
+        match (found.cost, found.proven) {
+            (Some(_), true) => Self::Moved,
+            (Some(_), false) => Self::MovedApproximate,
+            (None, true) if found.bound.is_infinite() => Self::Unreachable,
+            (None, true) => Self::TooCostly,
+            (None, false) => Self::NotFound,
+        }
+    }
+
     fn is_move(self) -> bool {
         matches!(self, Self::Moved | Self::MovedApproximate)
     }
@@ -115,6 +131,19 @@ struct Outcomes {
     status: [Status; LANES],
     /// The share of the gain that was paid.
     cost: Lanes<f64>,
+    /// The lanes whose search did not finish, each with a cost that no better move is below.
+    open: Vec<(usize, f64)>,
+}
+
+impl Outcomes {
+    fn new(status: [Status; LANES], cost: Lanes<f64>) -> Self {
+        Self { status, cost, open: Vec::new() }
+    }
+
+    fn set(&mut self, lane: usize, found: Found) {
+        (self.status[lane], self.cost[lane]) = (Status::of(&found), found.cost.unwrap_or(0.0));
+        self.open.extend((!found.proven).then_some((lane, found.bound)));
+    }
 }
 
 trait Responder {
@@ -170,16 +199,20 @@ impl<'a> Behavior<'a> {
     ) -> Result<Box<dyn Responder + 'a>> {
         let planner = || -> Box<dyn Planner> {
             match policy.kind() {
-                Kind::Linear(linear) => Box::new(rational::Rational::new(setting, linear)),
-                Kind::Mlp(mlp) => Box::new(searched::Searched::new(setting, mlp)),
+                Kind::Linear(linear) => Box::new(AgainstLine::new(setting, linear)),
+                Kind::Mlp(mlp) => Box::new(AgainstMlp::new(setting, mlp)),
                 Kind::Trees(trees) => Box::new(AgainstTrees::new(setting, trees)),
             }
         };
         let refuse = |reason: &str| Err(Error::Invalid(reason.into()));
         Ok(match (self, policy.kind()) {
             (Self::Rational, _) => Box::new(planner()),
-            (Self::Furthest, Kind::Trees(trees)) => Box::new(AgainstTrees::new(setting, trees)),
-            (Self::Furthest, _) => return refuse("only trees are trained on the furthest moves"),
+            (Self::BestAffordable, Kind::Trees(trees)) => {
+                Box::new(AgainstTrees::new(setting, trees))
+            }
+            (Self::BestAffordable, _) => {
+                return refuse("only trees are trained on the best_affordable moves");
+            }
             (Self::GradientStep { .. }, Kind::Trees(_)) => {
                 return refuse("Trees have no slope for GradientStep. Choose another behavior.");
             }
@@ -196,23 +229,24 @@ impl<'a> Behavior<'a> {
                 ensure!(samples > 0, "samples must be at least 1");
                 Box::new(in_the_dark::InTheDark::new(setting, policy, pool, (samples, seed))?)
             }
-            (Self::Network(rounds), Kind::Linear(linear)) => Box::new(network::Replay {
-                rounds,
-                planner: rational::Rational::new(setting, linear),
-            }),
+            (Self::Network(rounds), Kind::Linear(linear)) => {
+                Box::new(network::Replay { rounds, planner: AgainstLine::new(setting, linear) })
+            }
             (Self::Network(_), _) => return refuse("Network needs a linear score"),
         })
     }
 }
 
 /// Writes every row's [`Status`] and cost, and its features as far as `output` asks for them.
+///
+/// Returns the rows whose search did not finish, each with a cost that no better move is below.
 pub fn respond(
     setting: Setting,
     policy: &dyn Policy,
     behavior: Behavior,
     mut output: Output,
     (status, cost): (&mut [u8], &mut [f64]),
-) -> Result<()> {
+) -> Result<Vec<(usize, f64)>> {
     let Setting { workers, table, game, epsilons } = setting;
     game.check(table)?;
     policy.check(table)?;
@@ -232,7 +266,7 @@ pub fn respond(
     let respond_block = |(mut output, block, (status, cost)): Part| {
         let mut responder = behavior.responder(setting, policy)?;
         cost.fill(0.0);
-        let mut tile = table.tile();
+        let (mut tile, mut open) = (table.tile(), Vec::new());
         let (mut waiting, mut scores, mut count) = ([0; 2 * LANES], [0.0; 2 * LANES], 0);
         for span in tiles(block.clone()) {
             workers.check()?;
@@ -257,12 +291,16 @@ pub fn respond(
                     status[rows.at(lane) - block.start] = outcomes.status[lane] as u8;
                     cost[rows.at(lane) - block.start] = outcomes.cost[lane];
                 }
+                let own = outcomes.open.iter().filter(|(lane, _)| *lane < rows.count());
+                open.extend(own.map(|&(lane, bound)| (rows.at(lane), bound)));
                 waiting.copy_within(LANES.., 0);
                 scores.copy_within(LANES.., 0);
                 count -= rows.count();
             }
         }
-        Ok(())
+        Ok(open)
     };
-    workers.fold(parts, respond_block, drop)
+    let mut open = Vec::new();
+    workers.fold(parts, respond_block, |part| open.extend(part))?;
+    Ok(open)
 }

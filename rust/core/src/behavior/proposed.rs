@@ -1,6 +1,6 @@
 //! Moves that were chosen elsewhere, as by a language model, held to the rules of the game.
 
-use super::landing::Landing;
+use super::allowed_moves::AllowedMoves;
 use super::{Outcomes, Responder, Setting};
 use crate::policy::Policy;
 use crate::simd::{Lanes, Rows};
@@ -12,7 +12,7 @@ pub struct Proposed<'a> {
     /// A numeric column for each feature of the game, and a categorical one for each choice.
     proposals: &'a Table<'a>,
     wanted: Tile<f64>,
-    landing: Landing<'a>,
+    moves: AllowedMoves<'a>,
 }
 
 impl<'a> Proposed<'a> {
@@ -23,7 +23,7 @@ impl<'a> Proposed<'a> {
                 && game.choices.iter().map(|choice| choice.prices.len()).eq(proposals.levels()),
             "the proposed moves do not fit the game"
         );
-        Ok(Self { policy, proposals, wanted: proposals.tile(), landing: Landing::new(setting) })
+        Ok(Self { policy, proposals, wanted: proposals.tile(), moves: AllowedMoves::new(setting) })
     }
 }
 
@@ -36,11 +36,11 @@ impl Responder for Proposed<'_> {
     ) -> Result<Outcomes> {
         self.proposals.load(rows, &mut self.wanted);
         for lane in 0..rows.count() {
-            self.landing.shift(tile, lane, |feature, _| self.wanted.numbers[feature][lane]);
+            self.moves.shift(tile, lane, |feature, _| self.wanted.numbers[feature][lane]);
             for (choice, levels) in self.wanted.codes.iter().enumerate() {
-                self.landing.switch(tile, lane, choice, levels[lane] as usize);
+                self.moves.switch(tile, lane, choice, levels[lane] as usize);
             }
         }
-        self.landing.judge(self.policy, tile, rows)
+        self.moves.judge(self.policy, tile, rows)
     }
 }

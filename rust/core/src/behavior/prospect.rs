@@ -47,7 +47,7 @@ pub struct Prospect<'a> {
 }
 
 /// One tile's search.
-struct Deliberation<'a> {
+struct TileSearch<'a> {
     rows: &'a Rows,
     before: Tile<f64>,
     score: Lanes<f64>,
@@ -58,6 +58,8 @@ struct Deliberation<'a> {
     cost: Lanes<f64>,
     aim: Lanes<f64>,
     moved: [bool; LANES],
+    /// Whether some search did not finish, so that a better move may exist.
+    open: [bool; LANES],
 }
 
 impl<'a> Prospect<'a> {
@@ -66,7 +68,7 @@ impl<'a> Prospect<'a> {
     }
 
     /// Tries the cheapest move to `target`, and keeps it where it is the best so far.
-    fn consider(&mut self, state: &mut Deliberation, target: Lanes<f64>) -> Result<[bool; LANES]> {
+    fn consider(&mut self, state: &mut TileSearch, target: Lanes<f64>) -> Result<[bool; LANES]> {
         let ceiling = self.attitude.value(f64::INFINITY);
         // No move is worth more than what is left to gain.
         let worth = state.utility.map(|utility| (ceiling - utility).max(1e-12));
@@ -83,6 +85,7 @@ impl<'a> Prospect<'a> {
         }
         let gap = Lanes::from_fn(|i| if settled[i].is_none() { gap[i] } else { 0.0 });
         let outcomes = self.planner.plan(state.rows, &mut state.trial, gap, target)?;
+        outcomes.open.iter().for_each(|&(lane, _)| state.open[lane] = true);
         let after = self.policy.score(&state.trial);
         for lane in (0..LANES).filter(|&lane| gap[lane] > 0.0 && outcomes.status[lane].is_move()) {
             let cost = outcomes.cost[lane] * worth[lane];
@@ -106,7 +109,7 @@ impl Responder for Prospect<'_> {
         score: Lanes<f64>,
     ) -> Result<Outcomes> {
         let temperature = self.attitude.temperature;
-        let mut state = Deliberation {
+        let mut state = TileSearch {
             rows,
             before: tile.clone(),
             score,
@@ -116,6 +119,7 @@ impl Responder for Prospect<'_> {
             cost: Lanes::zero(),
             aim: score,
             moved: [false; LANES],
+            open: [false; LANES],
         };
         for point in GRID {
             self.consider(&mut state, Lanes::splat(point * temperature))?;
@@ -139,6 +143,7 @@ impl Responder for Prospect<'_> {
         }
         let after = self.policy.score(state.best);
         let status = std::array::from_fn(|lane| Status::judged(state.moved[lane], after[lane]));
-        Ok(Outcomes { status, cost: state.cost })
+        let open = (0..LANES).filter(|&lane| state.open[lane]).map(|lane| (lane, 0.0));
+        Ok(Outcomes { status, cost: state.cost, open: open.collect() })
     }
 }

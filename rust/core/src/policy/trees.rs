@@ -197,13 +197,18 @@ impl Trees {
 
     /// The score of one row: its numbers, and then its codes.
     pub fn score_row(&self, row: &[f64]) -> f64 {
-        self.roots.iter().fold(self.bias, |score, &root| {
-            let mut node = &self.nodes[root as usize];
+        self.leaves_of(row).fold(self.bias, |score, leaf| score + self.nodes[leaf as usize].value)
+    }
+
+    /// The leaf of each tree that such a row ends in.
+    pub fn leaves_of(&self, row: &[f64]) -> impl Iterator<Item = u32> {
+        self.roots.iter().map(|&root| {
+            let (mut at, mut node) = (root, &self.nodes[root as usize]);
             while !node.is_leaf() {
-                let right = self.goes_right(node, row[node.column as usize]);
-                node = &self.nodes[node.children[usize::from(right)] as usize];
+                at = node.children[usize::from(self.goes_right(node, row[node.column as usize]))];
+                node = &self.nodes[at as usize];
             }
-            score + node.value
+            at
         })
     }
 }

@@ -76,6 +76,11 @@ pub fn logistic<T: Real>(score: Lanes<T>, sign: Lanes<T>) -> (Lanes<T>, Lanes<T>
     (loss, -sign * top / (decay + T::one()))
 }
 
+/// For one score at a time.
+pub fn sigmoid(score: f64) -> f64 {
+    (1.0 + (score / 2.0).tanh()) / 2.0
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -12,7 +12,7 @@ mod transpose;
 use std::hint::select_unpredictable;
 use std::ops::{Add, AddAssign, Div, Index, IndexMut, Mul, Neg, Range, Sub};
 
-pub use math::{exp_negative, logistic, rough_tanh, tanh};
+pub use math::{exp_negative, logistic, rough_tanh, sigmoid, tanh};
 pub use moments::Moments;
 pub use transpose::{Rows, prefetch, read_rows, write_rows};
 

@@ -97,6 +97,11 @@ impl<T: Real> Tile<T> {
         }
     }
 
+    /// One lane's numbers, and then its codes.
+    pub fn row(&self, lane: usize) -> impl Iterator<Item = T> {
+        self.numbers.iter().chain(&self.codes).map(move |column| column[lane])
+    }
+
     pub fn view(&self) -> TileView<'_, T> {
         TileView { numbers: &self.numbers, codes: &self.codes, multiplier: &self.multiplier }
     }

@@ -1,0 +1,153 @@
+//! Branch and bound over boxes of options, which proves the incumbent or improves it.
+//!
+//! A box costs at least its cheapest corner, and gains at most each tree's best leaf that is still
+//! affordable inside it.
+
+use super::axis::{Span, ends, range};
+use super::incumbent::Incumbent;
+use super::leaves::Leaves;
+
+const MAX_DEPTH: usize = 400;
+
+/// What the trees would gain from moving one way along one axis.
+#[derive(Clone, Copy, Default)]
+struct Pull {
+    gain: f64,
+    /// The options that they ask for, weighted by their gains.
+    moment: f64,
+    /// The need of the tree with the most to gain.
+    strongest: (f64, Span),
+}
+
+#[derive(Default)]
+pub struct Branch {
+    spans: Vec<Span>,
+    /// For each depth in turn, the trees that may yet gain, each as its best leaf that is left.
+    open: Vec<u32>,
+    /// Down and up, for each axis.
+    pulls: Vec<[Pull; 2]>,
+    work: usize,
+    /// The run ends early once the incumbent's limit has fallen below this.
+    pub until: f64,
+}
+
+impl Branch {
+    /// Returns whether every box was settled before `work` was reached.
+    pub fn run(&mut self, leaves: &mut Leaves, incumbent: &mut Incumbent, work: usize) -> bool {
+        self.work = work;
+        self.spans.clear();
+        self.spans.extend(leaves.axes.iter().map(|axis| axis.everything()));
+        self.pulls.resize(leaves.axes.len(), Default::default());
+        self.open.clear();
+        self.open.extend(&leaves.starts[..leaves.current.len()]);
+        (0..leaves.axes.len()).for_each(|index| leaves.shift(index, leaves.axes[index].home));
+        self.settle(leaves, incumbent, 0, 0)
+    }
+
+    /// The point is at the box's cheapest corner, and `open[from..]` is from the box around it.
+    fn settle(
+        &mut self,
+        leaves: &mut Leaves,
+        incumbent: &mut Incumbent,
+        from: usize,
+        depth: usize,
+    ) -> bool {
+        let (cost, end) = (leaves.cost(), self.open.len());
+        if incumbent.is_beaten_by(leaves.gain, cost) {
+            incumbent.offer(&leaves.axes, &leaves.point, leaves.gain, cost);
+        }
+        if incumbent.rules_out(&leaves.axes, &leaves.point, cost) {
+            return true;
+        }
+        if leaves.work > self.work || depth > MAX_DEPTH || incumbent.limit < self.until {
+            return false;
+        }
+        let ceiling = self.ceiling(leaves, from..end, incumbent.limit.min(leaves.cap) - cost);
+        let mut settled = true;
+        if let Some((index, further, nearer)) =
+            self.cut(leaves).filter(|_| ceiling >= incumbent.wanted)
+        {
+            let (span, corner) = (self.spans[index], leaves.point[index]);
+            self.spans[index] = further;
+            leaves.shift(index, leaves.axes[index].nearest(further));
+            settled = self.settle(leaves, incumbent, end, depth + 1);
+            self.spans[index] = nearer;
+            leaves.shift(index, corner);
+            settled = settled && self.settle(leaves, incumbent, end, depth + 1);
+            self.spans[index] = span;
+        }
+        self.open.truncate(end);
+        settled
+    }
+
+    /// The most that the box can gain with `left` more to spend. Appends to `open`; fills `pulls`.
+    fn ceiling(&mut self, leaves: &mut Leaves, trees: std::ops::Range<usize>, left: f64) -> f64 {
+        let (mut ceiling, mut work) = (leaves.gain, 0);
+        self.pulls.fill(Default::default());
+        for at in trees {
+            let mut leaf = self.open[at] as usize;
+            let tree = leaves.all[leaf].tree as usize;
+            let now = leaves.current[tree] as usize;
+            while leaf < now {
+                work += leaves.needs(leaf).len();
+                if let Some((index, span)) = self.dearest_need(leaves, leaf, left) {
+                    let gain = leaves.all[leaf].gain - leaves.all[now].gain;
+                    let option = leaves.axes[index].nearest(span);
+                    let pull = &mut self.pulls[index][usize::from(option > leaves.point[index])];
+                    pull.gain += gain;
+                    pull.moment += gain * option as f64;
+                    if gain > pull.strongest.0 {
+                        pull.strongest = (gain, span);
+                    }
+                    ceiling += gain;
+                    break;
+                }
+                leaf += 1;
+            }
+            self.open.push(leaf.min(now) as u32);
+        }
+        leaves.work += 3 * work + leaves.current.len() + 2 * leaves.axes.len();
+        ceiling
+    }
+
+    /// Of a leaf that the point is not in, unless it is outside the box or costs over `left`.
+    #[inline(always)]
+    fn dearest_need(&self, leaves: &Leaves, leaf: usize, left: f64) -> Option<(usize, Span)> {
+        let (mut total, mut most, mut dearest) = (0.0, -1.0, None);
+        for &(index, span) in leaves.needs(leaf) {
+            let index = index as usize;
+            let (axis, here) = (&leaves.axes[index], leaves.point[index]);
+            if !axis.contains(span, here) {
+                let inside = axis.meet(span, self.spans[index])?;
+                let extra = axis.least_cost(inside) - axis.costs[here];
+                total += extra;
+                if extra > most {
+                    (most, dearest) = (extra, Some((index, inside)));
+                }
+            }
+        }
+        dearest.filter(|_| total <= left + 1e-15)
+    }
+
+    /// The axis with the strongest pull, its part in that direction, and the part with the point.
+    fn cut(&self, leaves: &Leaves) -> Option<(usize, Span, Span)> {
+        let pulls = self.pulls.as_flattened().iter().enumerate();
+        let (at, pull) = pulls.rev().max_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
+        let (index, rising) = (at / 2, at % 2 == 1);
+        let (span, here) = (self.spans[index], leaves.point[index]);
+        if pull.gain <= 0.0 {
+            return None;
+        }
+        if leaves.axes[index].is_choice {
+            return Some((index, pull.strongest.1, span & !pull.strongest.1));
+        }
+        let ((first, last), middle) = (ends(span), (pull.moment / pull.gain).round() as usize);
+        Some(if rising {
+            let middle = middle.clamp(here + 1, last);
+            (index, range(middle, last), range(first, middle - 1))
+        } else {
+            let middle = middle.clamp(first, here - 1);
+            (index, range(first, middle), range(middle + 1, last))
+        })
+    }
+}

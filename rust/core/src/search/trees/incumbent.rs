@@ -1,0 +1,173 @@
+//! The best move found so far, and what another must do to beat it.
+
+use super::axis::Axis;
+use crate::cost::{Combination, Term};
+use crate::game::{BUDGET_SLACK, Game};
+use crate::policy::Trees;
+
+/// Running sums of gains drift by far less than this.
+const ROUNDING: f64 = 1e-9;
+
+#[derive(Clone, Copy)]
+pub enum Goal {
+    /// The cheapest move to this score.
+    Reach(f64),
+    /// The highest score that is affordable.
+    Highest,
+}
+
+pub struct Incumbent<'a> {
+    game: &'a Game,
+    trees: &'a Trees,
+    goal: Goal,
+    /// The row as it was given: its numbers, and then its codes.
+    pub origin: Vec<f64>,
+    /// The row after the best move.
+    pub row: Vec<f64>,
+    /// That move's cost, as a share of the gain.
+    pub cost: Option<f64>,
+    /// A better move gains at least this much,
+    pub wanted: f64,
+    /// and the costs of its options add up to at most this.
+    pub limit: f64,
+    /// What a unit of the game's cost is to this person, as a share of the gain.
+    rate: f64,
+    trial: Vec<f64>,
+    steps: Vec<f64>,
+}
+
+impl<'a> Incumbent<'a> {
+    pub fn new(game: &'a Game, trees: &'a Trees) -> Self {
+        let (origin, row, trial, steps) = Default::default();
+        let (goal, cost, wanted, limit, rate) = (Goal::Highest, None, 0.0, 0.0, 0.0);
+        Self { game, trees, goal, origin, row, cost, wanted, limit, rate, trial, steps }
+    }
+
+    /// Starts on the row in `origin`, which has `score`.
+    pub fn start(&mut self, goal: Goal, score: f64, multiplier: f64) {
+        self.row.clone_from(&self.origin);
+        (self.goal, self.cost, self.limit) = (goal, None, 1.0 + BUDGET_SLACK);
+        self.rate = self.game.budget(multiplier).recip();
+        self.wanted = match goal {
+            Goal::Reach(target) => target - score - ROUNDING,
+            Goal::Highest => ROUNDING,
+        };
+    }
+
+    /// What it costs to move the game's feature `k` alone by `change`: never more than its share of
+    /// the gain, if that is at most 1.
+    #[inline(always)]
+    pub fn solo_cost(&self, k: usize) -> impl Fn(f64) -> f64 + use<> {
+        let (feature, rate) = (&self.game.features[k], self.game.cost.key(self.rate));
+        let Term { square, up, down } = self.game.cost.term(k);
+        let (square, up, down) = (rate * square, rate * up, rate * down);
+        let (per_unit, surcharge) = (feature.reach.recip(), self.game.surcharge(feature.rank));
+        move |change: f64| {
+            let u = (change * per_unit).abs();
+            u * (square * u + if change > 0.0 { up } else { down }) * surcharge
+        }
+    }
+
+    /// Whether the costs of a move's options add up to less than its own, and in another order.
+    fn sums_are_loose(&self) -> bool {
+        let cost = &self.game.cost;
+        cost.combination() == Combination::Largest
+            || (cost.key(2.0) != 2.0 && !self.game.choices.is_empty())
+    }
+
+    /// Whether no point of a box can be better, because its cheapest corner is too dear.
+    pub fn rules_out(&mut self, axes: &[Axis], corner: &[usize], summed_cost: f64) -> bool {
+        if summed_cost > self.limit || !self.sums_are_loose() {
+            return summed_cost > self.limit;
+        }
+        let trial = self.row_at(axes, corner);
+        let cost = self.true_cost(&trial);
+        self.trial = trial;
+        cost > self.limit
+    }
+
+    fn row_at(&mut self, axes: &[Axis], point: &[usize]) -> Vec<f64> {
+        let mut row = std::mem::take(&mut self.trial);
+        row.clone_from(&self.origin);
+        for (axis, &option) in axes.iter().zip(point) {
+            row[axis.column] = axis.values[option];
+        }
+        row
+    }
+
+    /// What a unit of the price of the game's choice `k` costs.
+    pub fn price_rate(&self, k: usize) -> f64 {
+        self.rate * self.game.surcharge(self.game.choices[k].rank)
+    }
+
+    #[inline(always)]
+    pub fn is_beaten_by(&self, gain: f64, cost: f64) -> bool {
+        (gain >= self.wanted) & (cost <= self.limit)
+    }
+
+    /// Keeps a point that beats the incumbent by the search's sums, if it truly does.
+    pub fn offer(&mut self, axes: &[Axis], point: &[usize], gain: f64, summed_cost: f64) {
+        let mut trial = self.row_at(axes, point);
+        let cost = self.true_cost(&trial);
+        let better = cost <= 1.0 + BUDGET_SLACK
+            && match self.goal {
+                Goal::Highest => true,
+                Goal::Reach(target) => {
+                    self.cost.is_none_or(|best| cost <= best + 0.2 * BUDGET_SLACK)
+                        && (gain >= self.wanted + 1e3 * ROUNDING
+                            || self.trees.score_row(&trial) >= target)
+                }
+            };
+        if better {
+            std::mem::swap(&mut self.row, &mut trial);
+            self.cost = Some(cost);
+            let loose = self.sums_are_loose();
+            match self.goal {
+                Goal::Highest => self.wanted = gain + ROUNDING,
+                Goal::Reach(_) if loose => {
+                    self.limit = self.limit.min((cost * (1.0 - 1e-14)).next_down())
+                }
+                Goal::Reach(_) => self.limit = (summed_cost * (1.0 - 1e-14)).next_down(),
+            }
+        }
+        self.trial = trial;
+    }
+
+    /// Lets the trees themselves judge the move, and takes back needless changes that are too
+    /// cheap for its cost to show. Returns false if the move had to be dropped.
+    pub fn finish(&mut self) -> bool {
+        let (Goal::Reach(target), Some(cost)) = (self.goal, self.cost) else { return true };
+        if self.trees.score_row(&self.row) < target {
+            self.row.clone_from(&self.origin);
+            self.cost = None;
+            return false;
+        }
+        let mut row = std::mem::take(&mut self.row);
+        for column in (0..row.len()).rev() {
+            let changed = std::mem::replace(&mut row[column], self.origin[column]);
+            if changed.to_bits() != row[column].to_bits() {
+                let is_free = (cost - self.true_cost(&row)).abs() <= BUDGET_SLACK;
+                if !is_free || self.trees.score_row(&row) < target {
+                    row[column] = changed;
+                }
+            }
+        }
+        self.cost = Some(self.true_cost(&row));
+        self.row = row;
+        true
+    }
+
+    fn true_cost(&mut self, row: &[f64]) -> f64 {
+        let (game, origin) = (self.game, &self.origin);
+        self.steps.clear();
+        self.steps.extend(game.features.iter().map(|feature| {
+            let step = (row[feature.column] - origin[feature.column]) / feature.reach;
+            if step.is_nan() { 0.0 } else { step }
+        }));
+        let prices = game.choices.iter().filter_map(|choice| {
+            let column = self.trees.width() + choice.column;
+            choice.price(origin[column] as usize, row[column] as usize)
+        });
+        (game.cost.of(&self.steps) + prices.sum::<f64>()) * self.rate
+    }
+}

@@ -1,0 +1,24 @@
+//! The outer problem: the policy with the least loss once people have responded.
+
+mod adam;
+mod attention;
+mod attention_loop;
+mod cutoff;
+mod design;
+mod graph;
+mod leaves;
+mod loss;
+mod minimize;
+mod mlp;
+mod objective;
+
+pub use attention::{Blocks, attention_blocks, attention_sums};
+pub use attention_loop::train_by_attention;
+pub use cutoff::best_cutoff;
+pub use design::Design;
+pub use graph::OnGraph;
+pub use leaves::{Basis, LeafTraining};
+pub use loss::{InMemory, Loss, Source};
+pub use minimize::{Minimum, Stop};
+pub use mlp::train_mlp;
+pub use objective::{Objective, Sums};
