@@ -40,13 +40,14 @@ class LevelIndex:
 
     def find(self, value: Any) -> int | None:
         name = level_name(value)
-        return self._exact.get(name, self._loose.get(_loose(name)))
+        found = self._exact.get(name, self._exact.get(name.strip(PADDING)))
+        return self._loose.get(_loose(name)) if found is None else found
 
 
 def _loose(name: str) -> str:
     whole, point, fraction = fold(name).partition(".")
     is_whole = point and whole.lstrip("-").isdigit() and not fraction.strip("0")
-    return whole if is_whole else fold(name).removesuffix(".")
+    return whole if is_whole else fold(name).removesuffix(".") or fold(name)
 
 
 def present(series: pl.Series) -> pl.Series:
@@ -68,7 +69,7 @@ def level_codes(series: pl.Series, levels: Sequence[str]) -> tuple[NDArray[np.ui
     values = series.drop_nulls().unique(maintain_order=True)
     found = [index.find(value) for value in values]
     for at, value in enumerate(values):
-        if found[at] is None and isinstance(value, str) and value.strip() in {"", *TEXT_GAPS}:
+        if found[at] is None and str(value).strip(PADDING).strip() in TEXT_GAPS:
             found[at] = len(levels) + 1
     codes = pl.Series([len(levels) if code is None else code for code in found], dtype=pl.UInt32)
     coded = series.replace_strict(values, codes, default=len(levels) + 1, return_dtype=pl.UInt32)

@@ -63,7 +63,7 @@ def read_delimited(path: Path, data: Data, options: Options) -> tuple[pl.DataFra
     if whole_share < 0.05 or may_hold_codes(data, separator):
         schema = _as_text(schema, pl.Int64)
     # Polars takes a quote after a space for text, and a bare CR for part of a cell.
-    padded = separator == " " or (has_quotes and contains(data, f'{separator} "'))
+    padded = separator == " " or (has_quotes and _has_spaced_quotes(data, separator))
     frame = None
     unpaired = has_quotes and count(data, '"') % 2 == 1
     if not (padded or bare_cr or unpaired):
@@ -78,7 +78,22 @@ def read_delimited(path: Path, data: Data, options: Options) -> tuple[pl.DataFra
             frame = _parse(regular, 0, ",", schema)
         except pl.exceptions.PolarsError as error:
             raise options.damaged("delimited text", error) from error
+    if not padded and _is_spaced(data, skipped, separator):
+        texts = (column for column in frame[:, 1:] if column.dtype == pl.String)
+        frame = frame.with_columns(text.str.strip_prefix(" ") for text in texts)
     return frame, layout, separator
+
+
+def _has_spaced_quotes(data: Data, separator: str) -> bool:
+    """Whether a space stands between a separator and an opening quote."""
+    spaced = f'{separator} "'
+    return contains(data, spaced) and contains(re.sub(rb'"[^"]*"', b'"', data), spaced)
+
+
+def _is_spaced(data: Data, header_line: int, separator: str) -> bool:
+    """Whether the header, as in `a, b, c`, shows that a space is part of each separator."""
+    header = "".join(islice(lines(data), max(header_line - 1, 0), header_line))
+    return header.count(separator) == header.count(f"{separator} ") > 0
 
 
 def _schema(rows: list[Row], names: list[str], options: Options) -> Schema:

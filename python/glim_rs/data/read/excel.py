@@ -6,6 +6,7 @@ import polars as pl
 
 from glim_rs.data.levels import fold
 from glim_rs.data.read.layout import HEAD_ROWS, Layout, find_layout
+from glim_rs.data.read.names import kept_as_text
 from glim_rs.data.read.options import Options
 from glim_rs.data.read.rows import keep_data
 from glim_rs.errors import import_extra
@@ -18,7 +19,7 @@ def read_excel(data: bytes, options: Options) -> pl.DataFrame:
         book = fastexcel.read_excel(data)
         sheet, head = _choose_sheet(book, options)
         layout = find_layout([list(row) for row in head.fill_null("").rows()], options)
-        frame = _body(book, sheet, layout)
+        frame = _body(book, sheet, layout, kept_as_text(layout.names, options))
     except fastexcel.FastExcelError as error:
         raise options.damaged("a workbook without a password", error) from error
     return pl.DataFrame([_whole(column) for column in keep_data(frame, layout, options)])
@@ -69,12 +70,18 @@ def _choose_sheet(book: Any, options: Options) -> tuple[str, pl.DataFrame]:
     return tables[0], heads[tables[0]]
 
 
-def _body(book: Any, sheet: str, layout: Layout) -> pl.DataFrame:
+def _body(book: Any, sheet: str, layout: Layout, kept: set[str]) -> pl.DataFrame:
     cells = _load(book, sheet, layout.start)
-    numbers = None
+    numbers = texts = None
     columns = []
     for name, column in zip(layout.names, cells, strict=False):
-        if column.dtype == pl.Null:
+        if name in kept and column.dtype != pl.String and column.has_nulls():
+            # Words such as NA come as gaps, unless text is asked for.
+            if texts is None:
+                texts = _load(book, sheet, layout.start, dtypes="string")
+            if texts[column.name].null_count() < column.null_count():
+                column = _whole(column).cast(pl.String).fill_null(texts[column.name])
+        elif column.dtype == pl.Null:
             column = column.cast(pl.String)
         elif (
             column.dtype == pl.String and (rounded := column.cast(pl.Float64, strict=False)).count()

@@ -16,10 +16,9 @@ _LEVELS_PER_ROW = 0.7  # With more, the cells name things rather than classes of
 
 def as_written(column: pl.Series, options: Options, *, guarded: bool) -> pl.Series:
     """A column that the caller wants as text. Only empty cells and their own markers are gaps."""
-    text = column.cast(pl.String)
-    if guarded and text.str.starts_with(" ").all():
-        text = text.str.strip_chars_start(" ")  # These spaces belong to the separator.
-    text = text.set(text.str.strip_chars(PADDING).is_in(["", *options.missing]), None)
+    text = column.cast(pl.String).replace("", None)
+    if options.missing:
+        text = text.set(text.str.strip_chars(PADDING).is_in(options.missing), None)
     return text.str.replace(FORMULA_GUARD, "${1}") if guarded else text
 
 
