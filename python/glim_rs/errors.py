@@ -1,8 +1,15 @@
 """What glim-rs raises and warns with."""
 
 import importlib
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
+
+# Packages that stand between the user's line and ours, as in a pipeline or a grid search.
+_PASSED_OVER = ("glim_rs", "contextlib", "functools", "sklearn", "joblib")
+_in_command = False
 
 
 class GlimError(ValueError):
@@ -18,8 +25,27 @@ class GlimWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Tell the user; the command line prints these as notices."""
-    warnings.warn(message, GlimWarning, stacklevel=3)
+    """Tell the user, at their own line. The command line prints these as notices."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_OVER:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GlimWarning, stacklevel=level)
+
+
+def named(in_python: str, on_command_line: str) -> str:
+    """The words for an option where the user is: an argument in Python, a flag in a command."""
+    return on_command_line if _in_command else in_python
+
+
+@contextmanager
+def command_line() -> Iterator[None]:
+    """While this lasts, messages name flags."""
+    global _in_command
+    before, _in_command = _in_command, True
+    try:
+        yield
+    finally:
+        _in_command = before
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

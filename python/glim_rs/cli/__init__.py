@@ -6,6 +6,7 @@ from glim_rs import __version__
 from glim_rs.cli import apply, audit, bench, data, init, reproduce, run, sweep
 from glim_rs.cli.exits import clean_exit
 from glim_rs.cli.terminal import notices
+from glim_rs.errors import command_line
 
 app = typer.Typer(
     help="How far a classifier can be gamed, and one that stays accurate when people respond.",
@@ -38,5 +39,5 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0, with 2 for bad input, or with 130 after Ctrl-C."""
-    with clean_exit(), notices():
+    with clean_exit(), notices(), command_line():
         app(arguments, prog_name="glim-rs")
