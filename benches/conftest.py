@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from glim_rs import _core
-from glim_rs.bench import regression, runner
+from glim_rs.research.bench import regression, runner
 from glim_rs.errors import GlimError
 
 REFERENCE = pytest.StashKey[regression.Reference]()

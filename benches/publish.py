@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from glim_rs.atomic import write_together
-from glim_rs.bench import regression, runner, summary
+from glim_rs.research.bench import regression, runner, summary
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 FASTER, SLOWER = "#1f6f8b", "#c8702a"

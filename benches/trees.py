@@ -10,12 +10,12 @@ import numpy as np
 from lightgbm import LGBMClassifier
 
 from glim_rs import Feature, Game, evaluate, respond
-from glim_rs.data.columns import columns_of
-from glim_rs.experiments.sources import open_source
+from glim_rs.tables import as_table
+from glim_rs.research.experiments.sources import open_source
 from glim_rs.foreign.exact import tree_policy
-from glim_rs.solvers.choose import gradient_solver
-from glim_rs.solvers.gradient import Optimizer
-from glim_rs.solvers.training import Training
+from glim_rs.training.choose import gradient_solver
+from glim_rs.training.gradient import Optimizer
+from glim_rs.training.training import Training
 
 STRONG = 20
 """Training searches with an effort of 0.25 at most."""
@@ -47,7 +47,7 @@ def hardening(name: str, participation: float, seed: int) -> None:
     """The policies of `glim-rs run NAME --policy trees`, met by a stronger search."""
     source = open_source(name)
     split, game = source.split(seed), dataclasses.replace(source.game, participation=participation)
-    training = Training(columns_of(split.train), split.train_qualified, game)
+    training = Training(as_table(split.train), split.train_qualified, game)
     trees, line = (gradient_solver(training, kind, Optimizer()) for kind in ("trees", "linear"))
     found = {key: getattr(trees, key) for key in ("naive", "shifted", "fixed_only", "strategic")}
     figures = {"name": name, "p": participation, "seed": seed, "round": trees.strategic.iterations}

@@ -6,7 +6,7 @@ import pytest
 
 from glim_rs import read_table, respond
 from glim_rs.behaviors import GradientStep, InTheDark, Network, ProposedMoves, Prospect, Rational
-from glim_rs.data.write import write_table
+from glim_rs.tables.write import write_table
 from reference import mlp, trees
 from reference.games import COSTS, random_case
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from glim_rs import Feature, Game, StrategicClassifier, evaluate, respond
-from glim_rs.data.columns import columns_of
-from glim_rs.solvers.training import Training
+from glim_rs.tables import as_table
+from glim_rs.training.training import Training
 from reference.games import random_case
 from reference.mlp import Net
 
@@ -53,7 +53,7 @@ def test_the_search_finds_what_a_dense_grid_finds(cost, columns, points, whole):
 
 def test_the_training_gradient_agrees_with_finite_differences():
     case, rng = random_case(2, "quadratic", rows=64, choices=1), np.random.default_rng(0)
-    training = Training(columns_of(case.frame()), rng.random(64) < 0.5, case.game())
+    training = Training(as_table(case.frame()), rng.random(64) < 0.5, case.game())
     size = 3 * training.size + 2
     parameters, rows = rng.normal(0, 0.3, size), list(range(64))
     # The search stops near the best move, not on it, so with moves the agreement is rougher.

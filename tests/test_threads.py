@@ -14,7 +14,7 @@ import pytest
 
 from glim_rs import GlimWarning, StrategicClassifier, _core, evaluate, read_table, respond
 from glim_rs.attention import Attention, forward
-from glim_rs.bench import workload
+from glim_rs.research.bench import workload
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -83,7 +83,7 @@ def test_a_forked_child_can_use_the_core():
     child = python("""
         import os, signal
         from glim_rs import respond
-        from glim_rs.bench import workload
+        from glim_rs.research.bench import workload
         work = workload.continuous(50_000)
         moved = respond(work.policy, work.X, work.game).moved.sum()
         if os.fork() == 0:

@@ -8,10 +8,10 @@ from glim_rs.errors import GlimError, GlimWarning
 
 if TYPE_CHECKING:
     from glim_rs.auditing import audit
-    from glim_rs.data.read import read_table
+    from glim_rs.tables.read import read_table
     from glim_rs.encounter import respond
     from glim_rs.estimator import StrategicClassifier, load
-    from glim_rs.evaluation import evaluate
+    from glim_rs.simulation.evaluation import evaluate
     from glim_rs.game import Choice, Feature, Game
     from glim_rs.game.file import read_game
     from glim_rs.policies import LinearPolicy
@@ -44,7 +44,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "load": "estimator",
     "read_game": "game.file",
-    "read_table": "data.read",
+    "read_table": "tables.read",
     "respond": "encounter",
 }
 _SUBMODULES = (

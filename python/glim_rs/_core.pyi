@@ -1,11 +1,16 @@
-from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias, final, type_check_only
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 VERSION: str
 STATUS_NAMES: list[str]
+COST_NAMES: list[str]
+
+_Vector: TypeAlias = NDArray[np.float64]
+_Progress: TypeAlias = Callable[[str], None] | None
+_Graph: TypeAlias = tuple[NDArray[Any], ...]
 
 @final
 class Game:
@@ -17,6 +22,10 @@ class Game:
         cost_weights: Sequence[float],
         cost_scale: float,
     ) -> Game: ...
+    @property
+    def degree(self) -> int: ...
+    @property
+    def effort_power(self) -> int: ...
 
 _Line: TypeAlias = tuple[Sequence[float], Sequence[float], Sequence[Sequence[float]], float]
 
@@ -54,14 +63,14 @@ class Table:
         self,
         policy: Policy,
         game: Game,
-        behavior: tuple[str, Sequence[float], Table | None, tuple[NDArray[Any], ...] | None],
+        behavior: tuple[str, Sequence[float], Table | None, tuple[_Graph, NDArray[np.bool_]] | None],
         epsilons: Sequence[float],
         output: tuple[
             NDArray[np.floating[Any]] | None,
             Sequence[tuple[int, NDArray[np.floating[Any]]]],
             Sequence[tuple[int, NDArray[np.uint32]]],
         ],
-    ) -> tuple[NDArray[np.uint8], NDArray[np.float64]]: ...
+    ) -> tuple[NDArray[np.uint8], _Vector, NDArray[np.intp], _Vector]: ...
 
 @final
 class Objective:
@@ -72,55 +81,59 @@ class Objective:
         labels: tuple[NDArray[np.bool_], NDArray[np.float64] | None],
         game: Game,
         participation: float,
-        relaxed: bool,
-        sample: int,
     ) -> Objective: ...
-    def sums(self, parameters: NDArray[np.float64]) -> tuple[float, NDArray[np.float64], float]: ...
-    def mlp_sums(
-        self, parameters: NDArray[np.float64], rows: Sequence[int]
-    ) -> tuple[float, NDArray[np.float64], float]: ...
-    def scores(
-        self, parameters: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
-    def gradient(
-        self,
-        parameters: NDArray[np.float64],
-        by_score: NDArray[np.float64],
-        by_best: NDArray[np.float64],
-    ) -> NDArray[np.float64]: ...
-    def curvature(
-        self, parameters: NDArray[np.float64], diagonal: bool
-    ) -> tuple[NDArray[np.float64], float]: ...
+    def sums(self, at: Sequence[float]) -> _Vector: ...
+    def attention_sums(self, at: Sequence[float]) -> _Vector: ...
     def attention_blocks(
         self,
-        start: NDArray[np.float64],
+        start: Sequence[float],
         steps: Sequence[float],
         momentum: float,
         ridge: float,
-        gram: NDArray[np.float64],
-    ) -> tuple[NDArray[np.float64], float]: ...
-    @staticmethod
-    def finish_attention_block(
-        state: NDArray[np.float64],
-        values: NDArray[np.float64],
-        step: float,
-        momentum: float,
+        gram: _Vector,
+    ) -> tuple[_Vector, float]: ...
+
+@final
+class Problem:
+    def __new__(
+        cls,
+        rows: Objective | Callable[[str, _Vector], _Vector],
+        sample: Objective,
         ridge: float,
-        gram: NDArray[np.float64],
-    ) -> NDArray[np.float64]: ...
+        damping: float,
+        free: Sequence[bool],
+        progress: _Progress,
+    ) -> Problem: ...
+    def minimize(
+        self,
+        start: Sequence[float],
+        iterations: int,
+        tolerance: float,
+        step: float | None,
+        graph: _Graph | None,
+    ) -> tuple[_Vector, float, int, bool]: ...
+    def attend(
+        self, start: Sequence[float], blocks: int, tolerance: float
+    ) -> tuple[_Vector, float, int, bool]: ...
 
-@type_check_only
-class _Smooth(Protocol):
-    def evaluate(self, at: NDArray[np.float64], /) -> tuple[float, NDArray[np.float64]]: ...
-    def curvature(self, at: NDArray[np.float64], /) -> NDArray[np.float64]: ...
-
-def minimize(
-    function: _Smooth,
-    start: NDArray[np.float64],
-    iterations: int,
-    tolerance: float,
-    step: float | None,
-) -> tuple[NDArray[np.float64], float, int, bool]: ...
+def train_mlp(
+    objective: Objective,
+    start: Sequence[float],
+    ridge: Sequence[float],
+    free: Sequence[bool],
+    batches: NDArray[np.int64],
+    rate: float,
+    progress: _Progress,
+) -> _Vector: ...
+def train_leaves(
+    table: Table,
+    labels: tuple[NDArray[np.bool_], _Vector],
+    game: tuple[Game, float],
+    policy: Policy,
+    basis: tuple[Sequence[NDArray[np.int64]], _Vector, int],
+    batches: NDArray[np.int64],
+    progress: _Progress,
+) -> tuple[_Vector, float]: ...
 def best_cutoff(
     populations: Sequence[tuple[NDArray[np.float64], float]],
     qualified: NDArray[np.bool_],

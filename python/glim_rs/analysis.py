@@ -14,19 +14,20 @@ import polars as pl
 
 from glim_rs import checks
 from glim_rs.behaviors import Behavior, Network
-from glim_rs.behaviors.choose import behavior_for
+from glim_rs.behaviors.choose import checked_behavior
 from glim_rs.behaviors.named import behavior_fields
-from glim_rs.data.columns import column_or_values, columns_of, stacked
-from glim_rs.encounter import Encounter
-from glim_rs.errors import GlimError
-from glim_rs.evaluation import Evaluation, measure, qualified_for
+from glim_rs.errors import GlimError, named
 from glim_rs.foreign import adopt
-from glim_rs.foreign.adoption import QUERIES
 from glim_rs.game import Game
-from glim_rs.population import burdens, fate_of
-from glim_rs.solvers.choose import gradient_solver
-from glim_rs.solvers.gradient import Optimizer
-from glim_rs.solvers.training import Training
+from glim_rs.model import Model
+from glim_rs.policies.probed import QUERIES
+from glim_rs.simulation import Simulation
+from glim_rs.simulation.calls import labeled_rows, respond
+from glim_rs.simulation.evaluation import Tally, warn_of_giving_up
+from glim_rs.tables import as_table, column_or_values, stacked
+from glim_rs.tables.labels import Classes, labels_for
+from glim_rs.tables.stream import Batch, Stream
+from glim_rs.training import Settings, TrainingSet, trainer_for
 
 __all__ = ["burden_by_group", "frontier", "improvement", "retrain", "sweep"]
 
@@ -51,25 +52,22 @@ def sweep(
     model = adopt(
         model, X, favorable=favorable, threshold=threshold, effort=effort, queries=queries, labels=y
     )
-    first = Encounter(model, X, game, threads)
-    columns, game = first.table.columns, first.game.game
-    qualified, rows = qualified_for(model, y, columns.rows, favorable), []
-    given = [None] if behaviors is None else checks.several(behaviors, "behaviors")
-    manners = [behavior_for(model, behavior) for behavior in given]
-    scales = checks.several(cost_scales, "cost_scales")
-    scales = [checks.positive(scale, "Each of cost_scales") for scale in scales]
-    shares = checks.several(participations, "participations")
-    shares = [checks.within(share, "Each of participations", 0, 1) for share in shares]
+    manners = [None] if behaviors is None else checks.several(behaviors, "behaviors")
+    first = Simulation(model, X, game, manners[0], threads)
+    manners = [*map(first.model.behavior_for, manners)]
+    rows = labeled_rows(first.model, first.table, y, favorable)
+    name = named("Each of cost_scales", "--cost-scale")
+    scales = [checks.positive(scale, name) for scale in checks.several(cost_scales, "cost_scales")]
+    name = named("Each of participations", "--participation")
+    shares = [checks.within(p, name, 0, 1) for p in checks.several(participations, "participations")]
+    records = []
     for behavior, name in zip(manners, _names(manners), strict=True):
         for scale in scales:
-            scaled = dataclasses.replace(game, cost_scale=game.cost_scale * scale)
-            encounter = Encounter(model, columns, scaled, threads)
+            simulation = first.varied(behavior=behavior, cost_scale=scale)
             for share in shares:
                 setting = {"behavior": name, "cost_scale": scale, "participation": share}
-                rows.append(
-                    setting | _metrics(measure(encounter, qualified, behavior, share=share))
-                )
-    return pl.DataFrame(rows)
+                records.append((setting, Tally.of(simulation, rows, share)))
+    return _metrics(first.model, records)
 
 
 def frontier(
@@ -93,15 +91,12 @@ def frontier(
     model = adopt(
         model, X, favorable=favorable, threshold=threshold, effort=effort, queries=queries, labels=y
     )
-    first, behavior = Encounter(model, X, game, threads), behavior_for(model, behavior)
-    columns, scores = first.table.columns, first.scores()
-    qualified = qualified_for(model, y, columns.rows, favorable)
-    cutoffs = np.quantile(scores, np.linspace(0, 1, checks.whole(points, "points", 2, 10_000)))
-    rows = []
-    for cutoff in np.unique(np.append(cutoffs, 0)).tolist():
-        shifted = Encounter(first.rule._shifted(cutoff), columns, first.game.game, threads)
-        rows.append({"cutoff": cutoff} | _metrics(measure(shifted, qualified, behavior)))
-    table = pl.DataFrame(rows)
+    first = Simulation(model, X, game, behavior, threads)
+    rows = labeled_rows(first.model, first.table, y, favorable)
+    places = np.linspace(0, 1, checks.whole(points, "points", 2, 10_000))
+    cutoffs = np.unique(np.append(np.quantile(first.scores(), places), 0)).tolist()
+    records = [({"cutoff": at}, Tally.of(first.varied(cutoff=at), rows)) for at in cutoffs]
+    table = _metrics(first.model, records)
     gain, burden = table["accuracy_after"].to_numpy(), table["burden"].to_numpy()
     beaten = [
         ((gain >= g) & (burden <= b) & ((gain > g) | (burden < b))).any()
@@ -131,14 +126,14 @@ def burden_by_group(
     model = adopt(
         model, X, favorable=favorable, threshold=threshold, effort=effort, queries=queries, labels=y
     )
-    encounter, behavior = Encounter(model, X, game, threads), behavior_for(model, behavior)
-    columns = encounter.table.columns
-    members = column_or_values(groups, columns, "groups")
-    fate = fate_of(encounter, behavior)
-    rows = {"group": members, "burden": burdens(encounter, behavior, fate), "in": fate.accepted}
+    simulation = Simulation(model, X, game, behavior, threads)
+    members = column_or_values(groups, simulation.table, "groups")
+    rows = labeled_rows(simulation.model, simulation.table, y, favorable)
+    warn_of_giving_up(simulation.model, [simulation.outcomes._counts().get("not_found", 0)])
+    each = {"group": members, "burden": simulation.burdens, "in": simulation.expected().accepted}
     return (
-        pl.DataFrame(rows)
-        .filter(qualified_for(model, y, columns.rows, favorable))
+        pl.DataFrame(each)
+        .filter(rows.qualified)
         .group_by("group")
         .agg(qualified=pl.len(), burden=pl.mean("burden"), false_reject_after=1 - pl.mean("in"))
         .sort("group", nulls_last=True)
@@ -166,10 +161,8 @@ def improvement(
     """
     if not callable(outcome):
         raise GlimError("outcome must be a function from a table to one number a row.")
-    model = adopt(
-        model, X, favorable=favorable, threshold=threshold, effort=effort, queries=queries
-    )
-    response = Encounter(model, X, game, threads).respond(behavior_for(model, behavior))
+    limits: dict[str, Any] = {"threshold": threshold, "effort": effort, "queries": queries}
+    response = respond(model, X, game, behavior, favorable=favorable, threads=threads, **limits)
     before, after = (np.asarray(outcome(table), dtype=float) for table in (X, response.features))
     if before.shape != response.cost.shape or not np.isfinite(after - before).all():
         raise GlimError("outcome must return one finite number for each row of the table.")
@@ -205,35 +198,34 @@ def retrain(
     Each round has the metrics of `evaluate`, on `test = (X, y)` if given, with `seconds` the time
     so far, and `changed`: the share of those rows whose decision before any move has flipped.
     """
-    behavior = behavior_for(None, behavior)
+    behavior = checked_behavior(behavior)
     if isinstance(behavior, Network):
         raise GlimError("retrain does not support the network behavior.")
     checks.one_of(policy, "policy", ["linear", "mlp"])
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise GlimError("test must be a pair (X, y).")
-    truthful, test_X, test_y = columns_of(X), *(test or (X, y))
-    qualified = qualified_for(None, y, truthful.rows, favorable)
-    test_qualified = qualified_for(None, test_y, columns_of(test_X).rows, favorable)
-    training = Training(truthful, qualified, game, threads=threads)
-    game, share = training.game, training.game.participation
+    table, (test_X, test_y) = as_table(X), test or (X, y)
+    classes = Classes.of(labels := labels_for(table, y), favorable)
+    truthful, settings = Batch(table, classes.qualified(labels)), Settings(policy=policy, threads=threads)
+    training = TrainingSet(Stream.of(truthful), classes, game, settings)
+    tested = as_table(test_X, training.layout.keys)
+    test_rows = Batch(tested, classes.qualified(labels_for(tested, test_y)))
+    game, share, schema = training.game, training.game.participation, training.layout.schema
     rows, previous, seconds = [], None, 0.0
     for number in range(checks.whole(rounds, "rounds", 0, 10_000) + 1):
         started = time.perf_counter()
-        fitted = training.policy(gradient_solver(training, policy, Optimizer()).naive.parameters)
+        fitted = trainer_for(policy, "gradient")(training).naive.policy
         seconds += time.perf_counter() - started
-        encounter = Encounter(fitted, test_X, game, threads)
-        decisions = encounter.scores() >= 0
-        changed = 0.0 if previous is None else float((decisions != previous).mean())
-        result = measure(encounter, test_qualified, behavior, seconds=seconds)
+        simulation = Simulation(fitted, tested, game, behavior, threads)
+        changed = 0.0 if previous is None else float((simulation.before != previous).mean())
+        result = Tally.of(simulation, test_rows).evaluation(seconds)
         rows.append({"round": number, **dataclasses.asdict(result), "changed": changed})
         if number < rounds:
-            started, previous = time.perf_counter(), decisions
-            gamed = Encounter(fitted, truthful, game, threads).respond(behavior).features
-            both = stacked(truthful, columns_of(gamed))
-            weights = np.repeat([1 - share, share], truthful.rows)
-            training = Training(
-                both, np.tile(qualified, 2), game, weights, threads=threads, like=training
-            )
+            started, previous = time.perf_counter(), simulation.before
+            gamed = Simulation(fitted, table, game, behavior, threads).respond().features
+            weights = np.repeat([1 - share, share], table.rows)
+            both = Batch(stacked([table, as_table(gamed)]), np.tile(truthful.qualified, 2), weights)
+            training = TrainingSet(Stream.of(both), classes, game, settings, schema=schema)
             seconds += time.perf_counter() - started
     return pl.DataFrame(rows)
 
@@ -255,5 +247,8 @@ def _names(behaviors: Sequence[Behavior]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} {at}" for at, name in enumerate(names, 1)]
 
 
-def _metrics(result: Evaluation) -> dict[str, float]:
-    return {name: v for name, v in dataclasses.asdict(result).items() if name != "seconds"}
+def _metrics(model: Model, records: Sequence[tuple[dict[str, Any], Tally]]) -> pl.DataFrame:
+    """A row for each setting and its tally."""
+    warn_of_giving_up(model, (tally.gave_up for _, tally in records))
+    rows = [setting | dataclasses.asdict(tally.evaluation()) for setting, tally in records]
+    return pl.DataFrame(rows).drop("seconds")

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from glim_rs.errors import GlimError
@@ -76,9 +76,12 @@ def settle(frozen: object, **fields: Any) -> None:
 
 
 def listing(values: Iterable[Any], most: int = 12) -> str:
-    shown = [_short(value) for value in values]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    return joined([_short(value) for value in values], most)
+
+
+def joined(texts: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
 
 
 def counted(count: int, noun: str) -> str:

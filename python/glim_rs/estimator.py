@@ -16,8 +16,8 @@ from glim_rs.atomic import StrPath
 from glim_rs.behaviors import Behavior
 from glim_rs.behaviors.choose import behavior_for
 from glim_rs.behaviors.named import BEHAVIORS, behavior_fields, behavior_from_fields
-from glim_rs.data.columns import Columns, columns_of, is_frame
-from glim_rs.data.labels import Classes, labels_of, sample_weights, training_weights
+from glim_rs.tables import Table, as_table, is_frame
+from glim_rs.tables.labels import Classes, labels_of, sample_weights, training_weights
 from glim_rs.encounter import Encounter
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Game
@@ -26,15 +26,15 @@ from glim_rs.llm.solver import Decider, Teaching
 from glim_rs.model import Model, read_model
 from glim_rs.policies import LinearPolicy
 from glim_rs.population import fate_of
-from glim_rs.solvers.choose import (
+from glim_rs.training.choose import (
     HIDDEN_UNITS,
     SOLVERS,
     check_pairing,
     policy_name,
     solve,
 )
-from glim_rs.solvers.gradient import Optimizer
-from glim_rs.solvers.training import Training
+from glim_rs.training.gradient import Optimizer
+from glim_rs.training.training import Training
 
 
 class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -114,7 +114,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         optimizer = Optimizer.checked(self.max_iter, self.learning_rate)
         ridge = None if self.ridge is None else checks.within(self.ridge, "ridge", 0)
 
-        columns = columns_of(X)
+        columns = as_table(X)
         labels = _labels(y, columns.rows)
         classes = Classes.of(labels, self.favorable)
         qualified = classes.qualified(labels)
@@ -205,7 +205,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if all(isinstance(key, str) for key in keys):
             self.feature_names_in_ = np.array(keys, dtype=object)
 
-    def _columns(self, X: Any) -> Columns:
+    def _columns(self, X: Any) -> Table:
         check_is_fitted(self)
         shape: Any = () if is_frame(X) else getattr(X, "shape", ())
         if len(shape) == 2 and shape[1] != self.n_features_in_:
@@ -213,7 +213,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {shape[1]} features, but StrategicClassifier is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return columns_of(X, self.policy_.columns)
+        return as_table(X, self.policy_.columns)
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         columns = self._columns(X)

@@ -1,5 +1,6 @@
 """95% intervals for shares of rows."""
 
+from collections.abc import Mapping
 import math
 from statistics import NormalDist
 
@@ -15,6 +16,20 @@ def wilson(share: float, rows: int) -> Interval:
     center = (share + pull / 2) / (1 + pull)
     half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return max(center - half, 0.0), min(center + half, 1.0)
+
+
+def rate_intervals(
+    metrics: Mapping[str, float], rows: int, qualified: int | None
+) -> dict[str, list[float]]:
+    """Wilson's interval for each rate among `metrics`, over the rows that it is a share of."""
+    sizes = {"accepted": rows, "accuracy": rows}
+    if qualified is not None:
+        sizes |= {"false_accept": rows - qualified, "false_reject": qualified}
+    return {
+        key: list(wilson(share, sizes[name]))
+        for key, share in metrics.items()
+        if (name := key.rpartition("_")[0]) in sizes
+    }
 
 
 def paired_interval(differences: NDArray[np.float64]) -> Interval:

@@ -11,14 +11,14 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.atomic import StrPath, write_text
 from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields
-from glim_rs.data.documents import check_version, read_text
-from glim_rs.data.labels import Classes
+from glim_rs.tables.documents import check_version, read_text
+from glim_rs.tables.labels import Classes
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.game.fields import game_from_fields, json_fields
 from glim_rs.policies import Policy
 from glim_rs.policies.stored import kind_of, policy_fields, policy_from_fields
-from glim_rs.solvers.choose import POLICIES
+from glim_rs.training.choose import POLICIES
 
 if TYPE_CHECKING:
     from glim_rs.llm.solver import Decider

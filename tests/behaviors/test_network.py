@@ -16,10 +16,10 @@ from glim_rs import (
     respond,
 )
 from glim_rs.behaviors import InTheDark, Network
-from glim_rs.data.columns import columns_of
-from glim_rs.data.read.edges import read_edges
-from glim_rs.solvers.graph import GraphLoss
-from glim_rs.solvers.training import Training
+from glim_rs.tables import as_table
+from glim_rs.tables.read.edges import read_edges
+from glim_rs.training.graph import GraphLoss
+from glim_rs.training.training import Training
 from reference.games import random_case
 
 GAME = Game({0: Feature(1.5), 1: Feature(0.5)})
@@ -96,7 +96,7 @@ def test_participation_is_the_mean_of_draws():
 @pytest.mark.parametrize("participation", [0, 0.6, 1])
 def test_the_gradient_through_the_rounds_agrees_with_finite_differences(participation):
     X, y, edges = community()
-    loss = GraphLoss(Training(columns_of(X), y, GAME, behavior=Network(edges)), participation)
+    loss = GraphLoss(Training(as_table(X), y, GAME, behavior=Network(edges)), participation)
     at = np.array([1.0, 0.7, 0.5, -0.4])
     numerical = [
         (loss.evaluate(at + h)[0] - loss.evaluate(at - h)[0]) / 2e-7 for h in 1e-7 * np.eye(4)

@@ -1,6 +1,6 @@
 import pytest
 
-from glim_rs.bench import timed
+from glim_rs.research.bench import timed
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs.bench import baselines, convex, machine
+from glim_rs.research.bench import baselines, convex, machine
 
 STORED = json.loads((Path(__file__).parent / "stored" / "bench-v1.json").read_text())
 GAME = """version = 1

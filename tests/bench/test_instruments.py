@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs.bench import machine, summary, timed, trees, workload
-from glim_rs.bench.shapes import SHAPES
-from glim_rs.bench.timed import Timed
+from glim_rs.research.bench import machine, summary, timed, trees, workload
+from glim_rs.research.bench.shapes import SHAPES
+from glim_rs.research.bench.timed import Timed
 
 ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).parent / "stored" / "bench-v1.json"

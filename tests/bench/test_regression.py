@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from glim_rs import GlimError
-from glim_rs.bench.regression import TOLERANCE, Reference
+from glim_rs.research.bench.regression import TOLERANCE, Reference
 
 STORED = Path(__file__).parent / "stored" / "bench-v1.json"
 HEADER = {"version": 1, "machine": "m", "threads": 2, "table": "generated", "rows": 9, "columns": 5}

@@ -3,7 +3,7 @@ import gzip
 import polars as pl
 import pytest
 
-from glim_rs.data.read.edges import read_edges
+from glim_rs.tables.read.edges import read_edges
 from glim_rs.errors import GlimError
 
 IDS = pl.Series(["Lee, Jo", "René", "x"])

@@ -13,8 +13,8 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from glim_rs.data.columns.base import MAX_COLUMNS
-from glim_rs.data.read import read_table
+from glim_rs.tables.table import MAX_COLUMNS
+from glim_rs.tables.read import read_table
 from glim_rs.errors import GlimError, GlimWarning, MissingExtraError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from glim_rs.data.read import read_table
+from glim_rs.tables.read import read_table
 from glim_rs.errors import GlimError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from glim_rs.data.columns.base import MAX_COLUMNS
-from glim_rs.data.read import read_table
+from glim_rs.tables.table import MAX_COLUMNS
+from glim_rs.tables.read import read_table
 from glim_rs.errors import GlimError, GlimWarning
 
 # A notice that no test asks for is a failure.

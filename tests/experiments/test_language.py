@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from glim_rs.experiments.findings.book import Book
+from glim_rs.research.experiments.findings.book import Book
 from llm.loopback import Server
 
 

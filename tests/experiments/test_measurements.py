@@ -8,14 +8,14 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from glim_rs import Feature, Game
-from glim_rs.data.split import labeled
-from glim_rs.experiments.accuracy import accuracy
-from glim_rs.experiments.contexts import mixed_context
-from glim_rs.experiments.findings.book import Book
-from glim_rs.experiments.label_gate import label_gate, nobody_games
-from glim_rs.experiments.pairs import imitation
-from glim_rs.experiments.published import PAIRS
-from glim_rs.experiments.sources import Source, open_source
+from glim_rs.tables.split import labeled
+from glim_rs.research.experiments.accuracy import accuracy
+from glim_rs.research.experiments.contexts import mixed_context
+from glim_rs.research.experiments.findings.book import Book
+from glim_rs.research.experiments.label_gate import label_gate, nobody_games
+from glim_rs.research.experiments.pairs import imitation
+from glim_rs.research.experiments.published import PAIRS
+from glim_rs.research.experiments.sources import Source, open_source
 
 DEEP = "40 layers, adapted"
 

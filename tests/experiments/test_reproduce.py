@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pytest
 
 from glim_rs.cli.reproduce import _NAMES
-from glim_rs.experiments.findings import SECTIONS
-from glim_rs.experiments.plan import EXPERIMENTS, MEASURES
-from glim_rs.experiments.sources import TITLES
+from glim_rs.research.experiments.findings import SECTIONS
+from glim_rs.research.experiments.plan import EXPERIMENTS, MEASURES
+from glim_rs.research.experiments.sources import TITLES
 
 OUTER = ["outer", "--data", "adult"]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from glim_rs.experiments.findings import judged
-from glim_rs.experiments.findings.book import Book, spread
-from glim_rs.experiments.findings.section import Claim
+from glim_rs.research.experiments.findings import judged
+from glim_rs.research.experiments.findings.book import Book, spread
+from glim_rs.research.experiments.findings.section import Claim
 
 ROOT = Path(__file__).parents[2]
 CONDITIONS = "reproduced under stated conditions"

@@ -11,8 +11,8 @@ import polars as pl
 
 from glim_rs import LinearPolicy, load, read_table, respond
 from glim_rs.cli.inputs import behavior_named
-from glim_rs.data.read.edges import read_edges
-from glim_rs.data.screen import set_aside
+from glim_rs.tables.read.edges import read_edges
+from glim_rs.tables.screen import set_aside
 from glim_rs.game.file import format_game_file, read_game_file
 from glim_rs.game.patterns import expanded
 from glim_rs.model import read_model

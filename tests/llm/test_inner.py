@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from glim_rs import Feature, Game, GlimError, GlimWarning, LinearPolicy, respond
-from glim_rs.data.columns import columns_of
+from glim_rs.tables import as_table
 from glim_rs.llm import SimulatedMoves
 from glim_rs.llm.inner import Proposals
 from glim_rs.llm.move_report import report_moves
@@ -23,7 +23,7 @@ def table(skills):
 
 
 def judged(game, rows, changes):
-    columns = columns_of(rows)
+    columns = as_table(rows)
     stage = Stage(RULE, game, columns)
     answers = {
         row: each if isinstance(each, str) else Answer(changes=tuple(each.items()))

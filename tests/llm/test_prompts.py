@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glim_rs import Game, GlimError, LinearPolicy
-from glim_rs.data.columns import columns_of
+from glim_rs.tables import as_table
 from glim_rs.llm import LanguageModel
 from glim_rs.llm.backends.base import LabelOdds, Reply, Usage, label_odds
 from glim_rs.llm.cases import Layout, quoted
@@ -37,7 +37,7 @@ def test_a_cell_or_name_cannot_pass_for_a_field_a_case_or_a_turn():
 
 def test_a_moved_value_has_no_telltale_decimals_and_still_passes():
     table = pl.DataFrame({"skill": [1, 5, 9], "savings": [0.25, 0.5, 0.75], "housing": ["own"] * 3})
-    layout = Layout.of(RULE, columns_of(table))
+    layout = Layout.of(RULE, as_table(table))
     before, moved = (5.0, 0.5, "own"), (4.9999, 0.500001, "own")
     assert layout.text(layout.rounded_move(before, moved), before) == (
         'skill: 4 (truly 5)\nsavings: 0.51 (truly 0.5)\nhousing: "own"'
@@ -47,7 +47,7 @@ def test_a_moved_value_has_no_telltale_decimals_and_still_passes():
 def test_the_prompt_spells_out_the_rule_and_the_game(people, game):
     dear = Game(game.features, cost="l1", cost_scale=2, cost_column="age")
     table = people[0].with_columns(age=pl.col("hours"))
-    text = Wording(Stage(RULE, dear, columns_of(table)), None).text("game")
+    text = Wording(Stage(RULE, dear, as_table(table)), None).text("game")
     assert '-10\n+ 1 * skill\n+ 0.01 * savings\n+ by housing: "own" 0.5, "rent" 0\n' in text
     assert "savings: reach 200, up only, at most 1200\nhours: reach 5, whole steps\n" in text
     assert 'housing: switch to "own" at price 0.6\n' in text
@@ -74,7 +74,7 @@ def test_templates_can_be_replaced(server, cli, command, tmp_path):
 def test_a_bad_template_is_named(people, game, tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(GlimError, match=message):
-        Wording(Stage(RULE, game, columns_of(people[0])), tmp_path)
+        Wording(Stage(RULE, game, as_table(people[0])), tmp_path)
 
 
 def test_examples_are_balanced_seeded_and_nested():

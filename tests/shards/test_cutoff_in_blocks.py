@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from glim_rs.data import split
+from glim_rs.tables import split
 from glim_rs.shards import cutoff
-from glim_rs.shards.blocks import LocalBlocks
+from glim_rs.tables.batches import LocalBatches
 
 
 def by_brute_force(scores, qualified, masses):
@@ -29,7 +29,7 @@ def test_bins_find_the_cutoff_that_trying_every_one_finds(kind, seed, monkeypatc
             np.split(scores, [1, 400]), np.split(qualified, [1, 400]), strict=True
         )
     ]
-    found = cutoff.best_cutoff(LocalBlocks(blocks).keep())
+    found = cutoff.best_cutoff(LocalBatches(blocks).keep())
     assert found == pytest.approx(by_brute_force(scores, qualified, masses))
 
 

@@ -1,4 +1,4 @@
-"""Blocks, put end to end, against `read_table` on the whole."""
+"""Batches, put end to end, against `read_table` on the whole."""
 
 import gzip
 import warnings
@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 from glim_rs import GlimError, GlimWarning, read_table
 from glim_rs.cli.options import Reading
-from glim_rs.data.read.options import Options
-from glim_rs.shards.blocks import LocalBlocks
+from glim_rs.tables.read.options import Options
+from glim_rs.tables.batches import LocalBatches
 from glim_rs.shards.budget import Budget, parse_size
 from glim_rs.shards.sides import Rows
 from glim_rs.shards.table import ShardedTable
@@ -148,7 +148,7 @@ def test_a_notice_is_given_once_for_all_blocks():
 
 def test_a_sample_holds_on_to_no_kept_block():
     block = Rows(np.zeros(2, np.int64), pl.DataFrame({"a": [1.0, 2.0]}), np.array([True, False]))
-    (kept,) = LocalBlocks([block]).keep()
+    (kept,) = LocalBatches([block]).keep()
     (sample,) = kept.picked(kept.qualified)
     assert not kept.before.flags.owndata
     assert [sample.before.flags.owndata, sample.qualified.flags.owndata] == [True, True]

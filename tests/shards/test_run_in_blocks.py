@@ -9,8 +9,8 @@ import pytest
 
 from glim_rs import Game, GlimError, StrategicClassifier, load, read_table, shards
 from glim_rs.behaviors import Prospect
-from glim_rs.data import split
-from glim_rs.solvers import gradient, loss
+from glim_rs.tables import split
+from glim_rs.training import gradient, loss
 
 LABEL = ["--label", "outcome", "--favorable", "repaid"]
 CAP = ["--memory", "64GiB"]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from glim_rs import Feature, Game, _core, respond
-from glim_rs.data.columns import columns_of
+from glim_rs.tables import as_table
 from glim_rs.policies.base import BoundPolicy
-from glim_rs.solvers.training import Training
+from glim_rs.training.training import Training
 from reference import objective as reference
 from reference.games import COSTS, random_case
 
@@ -21,7 +21,7 @@ def test_a_pass_equals_plain_numpy(dtype, tolerance, participation, order):
     X = np.asarray(3 + 2 * rng.normal(size=(1003, 9)), dtype, order)
     y, weights, reach = rng.random(1003) < 0.4, rng.uniform(0, 2, 1003), rng.uniform(1, 4, 9)
     game = Game({k: Feature(reach[k], lower=1.5, upper=4) for k in range(9)})
-    training, parameters = Training(columns_of(X), y, game, weights), rng.normal(size=10)
+    training, parameters = Training(as_table(X), y, game, weights), rng.normal(size=10)
     loss, gradient, total = training.objective(participation).sums(parameters)
 
     def standard(values):
@@ -41,7 +41,7 @@ def unrelaxed(training, participation):
 def mixed_training(cost, seed, whole):
     case = random_case(seed, cost, rows=70, continuous=3 - whole, whole=whole, choices=2)
     y = np.random.default_rng(seed).random(70) < 0.5
-    training = Training(columns_of(case.frame()), y, case.game())
+    training = Training(as_table(case.frame()), y, case.game())
     return case, training, np.random.default_rng(seed).normal(size=training.size)
 
 

@@ -4,10 +4,10 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 from glim_rs import Feature, Game, StrategicClassifier, _core
-from glim_rs.data.columns import columns_of
-from glim_rs.solvers import gradient
-from glim_rs.solvers.loss import Loss
-from glim_rs.solvers.training import Training
+from glim_rs.tables import as_table
+from glim_rs.training import gradient
+from glim_rs.training.loss import Loss
+from glim_rs.training.training import Training
 from reference import objective as reference
 from reference.games import COSTS, random_case
 
@@ -21,7 +21,7 @@ def problem(rows=600):
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     y = X @ [2, 1, -1, 1] + rng.logistic(size=rows) > 0
     weights = rng.uniform(0.5, 2, rows)
-    training = Training(columns_of(X), y, GAME, weights, ridge=0.01)
+    training = Training(as_table(X), y, GAME, weights, ridge=0.01)
     centered = (X - training.centers) * training.factors
     box = [(bound - training.centers) * training.factors for bound in (-1.5, 1.5)]
 
@@ -39,7 +39,7 @@ def test_the_naive_policy_is_logistic_regression(rows):
     X = rng.normal(size=(rows, 3)) * [1, 1000, 0.001] + [0, 1e6, 5]
     standard = (X - X.mean(axis=0)) / X.std(axis=0)
     y = standard @ [1, -2, 0.5] + rng.logistic(size=rows) > 1
-    training = Training(columns_of(X), y, Game(), ridge=1 / len(X))
+    training = Training(as_table(X), y, Game(), ridge=1 / len(X))
     scores = training.policy(gradient.GradientSolver(training).naive.parameters).decision_function(
         X
     )
@@ -82,7 +82,7 @@ def test_blocks_with_a_preconditioner_and_momentum_take_nesterov_steps():
 @pytest.mark.parametrize("cost", COSTS)
 def test_a_block_is_a_gradient_step_in_mixed_games_too(cost):
     case = random_case(1, cost, rows=300, whole=1, choices=2)
-    training = Training(columns_of(case.frame()), case.X[:, 0] + case.codes[:, 0] > 1, case.game())
+    training = Training(as_table(case.frame()), case.X[:, 0] + case.codes[:, 0] > 1, case.game())
     start, objective = np.random.default_rng(0).normal(size=training.size), training.objective(0.7)
     found, loss = objective.attention_blocks(start, [1.0], 0, 0, np.ones((1, training.size)))
     total, slope, rows = objective.sums(start)
@@ -137,13 +137,13 @@ def test_very_many_parameters_train_with_the_diagonal_alone():
     expected = LogisticRegression(tol=1e-9, max_iter=999).fit(X / X.std(axis=0), y).coef_[
         0
     ] / X.std(axis=0)
-    training = Training(columns_of(X), y, Game(), ridge=1 / len(X))
+    training = Training(as_table(X), y, Game(), ridge=1 / len(X))
     policy = training.policy(gradient.GradientSolver(training).naive.parameters)
     np.testing.assert_allclose(list(policy.weights.values()), expected, atol=0.02)
 
 
 def test_the_fixed_only_policy_gives_movable_columns_no_weight_at_all():
     X = np.random.default_rng(0).normal(size=(500, 3)).cumsum(axis=1)
-    training = Training(columns_of(X), X[:, 2] > 0, Game({2: Feature(1.0)}))
+    training = Training(as_table(X), X[:, 2] > 0, Game({2: Feature(1.0)}))
     weights = gradient.GradientSolver(training).fixed_only.policy(training).weights
     assert weights[2] == 0 < weights[1]

@@ -16,15 +16,15 @@ from xgboost import XGBClassifier
 
 from glim_rs import Choice, Feature, Game, GlimError, StrategicClassifier, evaluate, load
 from glim_rs.behaviors import GradientStep, InTheDark
-from glim_rs.data.columns import columns_of
+from glim_rs.tables import as_table
 from glim_rs.policies import TreePolicy
-from glim_rs.solvers.gradient import GradientSolver, Optimizer
-from glim_rs.solvers.training import Training
-from glim_rs.solvers.trees import descent
-from glim_rs.solvers.trees.learner import Learner
-from glim_rs.solvers.trees.pliable import staircases
-from glim_rs.solvers.trees.rows import Rows
-from glim_rs.solvers.trees.solver import TreeSolver
+from glim_rs.training.gradient import GradientSolver, Optimizer
+from glim_rs.training.training import Training
+from glim_rs.training.trees import descent
+from glim_rs.training.trees.learner import Learner
+from glim_rs.training.trees.pliable import staircases
+from glim_rs.training.trees.rows import Rows
+from glim_rs.training.trees.solver import TreeSolver
 
 pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
 GAME = Game({"savings": Feature(1.0, "up"), "cards": Feature(2, integer=True), "home": Choice(0.5)})
@@ -54,7 +54,7 @@ def applicants(rows, seed=0):
 def test_hardened_trees_beat_the_line_and_their_baselines(participation):
     game, test = dataclasses.replace(GAME, participation=participation), applicants(2000, 1)
     X, y = applicants(3000)
-    training = Training(columns_of(X), y, game)
+    training = Training(as_table(X), y, game)
     solver = TreeSolver(training, Optimizer(), Learner(lightgbm()))
     found = solver.strategic, GradientSolver(training).strategic, solver.shifted, solver.fixed_only
     ours, line, *baselines = (
@@ -69,7 +69,7 @@ def test_hardened_trees_beat_the_line_and_their_baselines(participation):
 
 def test_staircases_start_as_the_line():
     X, y = applicants(1000)
-    training = Training(columns_of(X), y, GAME)
+    training = Training(as_table(X), y, GAME)
     line, rows = GradientSolver(training).naive.policy(training), Rows.of(training)
     stairs = TreePolicy(rows.inputs, [part.tree for part in staircases(line, rows)], line.bias)
     X = X.with_columns(home=pl.Series(["boat", None, "tent", "own"] * 250))

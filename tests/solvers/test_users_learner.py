@@ -9,13 +9,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from xgboost import XGBClassifier
 
 from glim_rs import Feature, Game, GlimError, GlimWarning, StrategicClassifier
-from glim_rs.data.columns import columns_of
-from glim_rs.data.labels import Classes
-from glim_rs.solvers.training import Training
-from glim_rs.solvers.trees import descent
-from glim_rs.solvers.trees.pliable import staircases
-from glim_rs.solvers.trees.rows import Rows
-from glim_rs.solvers.trees.users_learner import users_learner
+from glim_rs.tables import as_table
+from glim_rs.tables.labels import Classes
+from glim_rs.training.training import Training
+from glim_rs.training.trees import descent
+from glim_rs.training.trees.pliable import staircases
+from glim_rs.training.trees.rows import Rows
+from glim_rs.training.trees.users_learner import users_learner
 
 pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
 RNG = np.random.default_rng(0)
@@ -53,7 +53,7 @@ def xgboost(**settings):
 )
 def test_the_grown_trees_are_those_of_the_learner_s_own_fit(learner, y, favorable):
     classes = Classes.of(y.to_numpy(), favorable)
-    training = Training(columns_of(X), (y == favorable).to_numpy(), Game())
+    training = Training(as_table(X), (y == favorable).to_numpy(), Game())
     policy = users_learner(learner, training.table, classes).grow(Rows.of(training))
     expected = clone(learner).fit(X, y).predict_proba(X)[:, classes.favorable_index]
     np.testing.assert_allclose(1 / (1 + np.exp(-policy.decision_function(X))), expected, atol=1e-5)
@@ -91,7 +91,7 @@ def test_numbers_that_only_the_learner_takes_for_categories_are_refused():
 
 def test_staircases_are_the_same_however_the_game_names_a_column():
     def thresholds(key):
-        training = Training(columns_of(X), DEFAULTS.to_numpy() == 0, Game({key: Feature(3)}))
+        training = Training(as_table(X), DEFAULTS.to_numpy() == 0, Game({key: Feature(3)}))
         stairs = staircases(training.line(np.ones(training.size)), Rows.of(training))
         return stairs[0].tree.threshold.tolist()
 

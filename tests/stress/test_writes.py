@@ -81,7 +81,7 @@ def test_no_format_takes_a_file_that_lacks_its_last_bytes_for_whole(tmp_path):
     script = """
 import itertools, os, resource, polars as pl
 from glim_rs import GlimError
-from glim_rs.data.write import SUFFIXES, write_blocks
+from glim_rs.tables.write import SUFFIXES, write_blocks
 
 frame, most = pl.DataFrame({"x": range(3000)}), resource.getrlimit(resource.RLIMIT_FSIZE)[1]
 for suffix, blocks in itertools.product(SUFFIXES, [1, 5]):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Floats, as_floats
+from glim_rs.tables import Floats, as_floats
 from glim_rs.errors import GlimError
 
 Array = NDArray[np.float64]

@@ -8,7 +8,7 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.attention.arrays import matrix, real_matrix
 from glim_rs.attention.layers import Layer
-from glim_rs.data.columns import Floats
+from glim_rs.tables import Floats
 from glim_rs.errors import GlimError
 
 

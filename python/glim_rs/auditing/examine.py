@@ -5,22 +5,24 @@ import warnings
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from glim_rs import foreign
-from glim_rs.auditing import moves, variations, wording
+from glim_rs.auditing import movers, variations, wording
 from glim_rs.auditing.groups import burden_by_group
-from glim_rs.auditing.play import Play, intervals, rates
 from glim_rs.auditing.result import Audit
+from glim_rs.auditing.search import Search
 from glim_rs.behaviors import Behavior
-from glim_rs.behaviors.choose import behavior_for
 from glim_rs.behaviors.named import behavior_fields
-from glim_rs.data.columns import column_or_values, columns_of
-from glim_rs.errors import GlimError, GlimWarning, warn
-from glim_rs.evaluation import measure, qualified_for
-from glim_rs.foreign.adoption import QUERIES
+from glim_rs.errors import GlimError, GlimWarning, named, warn
 from glim_rs.game import Game
-from glim_rs.policies import Policy
+from glim_rs.game.rules import default_game
+from glim_rs.intervals import rate_intervals
+from glim_rs.model import Model
+from glim_rs.policies.probed import QUERIES
+from glim_rs.simulation.calls import labeled_rows
+from glim_rs.simulation.evaluation import warn_of_giving_up
+from glim_rs.tables import Table, as_table, column_or_values
+from glim_rs.tables.stream import Batch, Stream
 
 SAMPLE_ROWS = {"exact": 20_000, "searched": 2000}
 CUTOFF_STEPS = {"exact": 20, "searched": 7}
@@ -59,14 +61,30 @@ def audit(
             by default 500, or 20 for a language model.
         threads: By default `RAYON_NUM_THREADS`, else `OMP_NUM_THREADS`, else every core.
     """
-    policy = adopted(model, X, y, favorable, threshold, effort, queries)
-    columns = columns_of(X, policy.columns)
-    members = None if group is None else column_or_values(group, columns, "group")
-    qualified = None if y is None else qualified_for(policy, y, columns.rows, favorable)
-    game, source = game_for(policy, columns, game)
-    play = Play(policy, columns, game, behavior_for(policy, behavior), qualified, threads)
-    own = getattr(policy, "favorable_", None)
-    result = examine(play, source, favorable if own is None else own, members)
+    model = adopted(model, X, y, favorable, threshold, effort, queries)
+    table = as_table(X, model.columns)
+    groups = None if group is None else column_or_values(group, table, "group")
+    unlabeled = Batch(table, np.zeros(table.rows, dtype=bool))
+    rows = unlabeled if y is None else labeled_rows(model, table, y, favorable)
+    stream = Stream.of(dataclasses.replace(rows, groups=groups))
+    return audit_rows(model, stream, game, behavior, favorable, y is not None, threads)
+
+
+def audit_rows(
+    model: Model,
+    rows: Stream[Table],
+    game: Game | None,
+    behavior: Behavior | None,
+    favorable: Any,
+    is_labeled: bool,
+    threads: int | None,
+) -> Audit:
+    """As `audit`, for an adopted model and rows that need not be in memory."""
+    game, source = game_for(model, rows, game)
+    search = Search(model, rows, game, model.behavior_for(behavior), threads)
+    warn_of_giving_up(model, [search.tally.gave_up])
+    own = model.favorable_
+    result = examine(search, source, favorable if own is None else own, is_labeled)
     errors = [result.intervals.get(f"false_{kind}_before", [0]) for kind in ("accept", "reject")]
     if sum(interval[0] for interval in errors) > 1:
         warn(wording.WORSE_THAN_CHANCE)
@@ -81,18 +99,18 @@ def adopted(
     threshold: float | None,
     effort: float,
     queries: int | None,
-) -> Policy:
+) -> Model:
     """People can probe a language model too, so it is asked, and not its published rule."""
     is_llm = getattr(model, "solver", None) == "llm"
     if is_llm and queries is None:
-        queries, rows = LLM_QUERIES, columns_of(X).rows
+        queries, rows = LLM_QUERIES, as_table(X).rows
         if rows * queries > LLM_UNASKED_LIMIT:
             raise GlimError(
                 f"Probing the language model on {rows:,} rows could take {rows * queries:,} "
                 f"requests. Audit at most {LLM_UNASKED_LIMIT // queries} rows, or state the number "
-                f"of tries for each row, as in queries={queries} or --queries {queries}."
+                f"of tries for each row, as in {named('queries=', '--queries ')}{queries}."
             )
-    return foreign.adopt(
+    policy = foreign.adopt(
         model,
         X,
         favorable=favorable,
@@ -102,86 +120,68 @@ def adopted(
         labels=y,
         probe=is_llm,
     )
+    return Model.of(policy)
 
 
-def game_for(policy: Policy, X: Any, given: Game | None) -> tuple[Game, str]:
+def game_for(model: Model, rows: Stream[Table], given: Game | None) -> tuple[Game, str]:
     """The game to assume, and whose it is."""
     if given is not None:
         return given, "given"
-    if (own := getattr(policy, "game_", None)) is not None:
-        return own, "model"
+    if model.game is not None:
+        return model.game, "model"
     warn(wording.DEFAULT_GAME)
-    columns = columns_of(X, policy.columns)
-    numeric = {columns.find(key) for key, levels in policy._inputs.items() if levels is None}
-    terms = Game.from_data(columns).features
-    return Game({k: term for k, term in terms.items() if columns.find(k) in numeric}), "default"
+    table, terms = rows.head, default_game(rows).features
+    numeric = {table.find(key) for key, levels in model._inputs.items() if levels is None}
+    return Game({key: term for key, term in terms.items() if table.find(key) in numeric}), "default"
 
 
 def examine(
-    play: Play,
-    game_source: str,
-    favorable: Any,
-    members: pl.Series | None,
-    remedies: bool = True,
+    search: Search, game_source: str, favorable: Any, is_labeled: bool, remedies: bool = True
 ) -> Audit:
     """`remedies` also tries other cut-offs, and verifying columns."""
-    policy, response, counted, qualified = play.rule, play.response, play.counted, play.qualified
-    description, method = foreign.describe(policy)
-    # Another search would spend the query budget again.
-    may_search = not play.is_probed
+    model, tally, table = search.model, search.tally, search.rows.head
+    description, method = foreign.describe(model)
     pace = "exact" if method == "exact" else "searched"
-    rows = play.sample(SAMPLE_ROWS[pace] if may_search else play.columns.rows)
-    counts = {
-        "rows": int(counted.sum()),
-        "qualified": None if qualified is None else int((qualified & counted).sum()),
-        "rejected": int((~play.fate.before & counted).sum()),
-        "get_in": int(play.got_in.sum()),
-        "gave_up": int((response._has("not_found") & counted).sum()),
-        "approximate": int((response._has("moved_approximate") & counted).sum()),
-    }
-    metrics, used, cutoffs = _metrics(play), moves.columns_used(play), []
-    # Each variation would repeat the first search's warnings, with other counts.
+    counts: dict[str, Any] = search.counts | ({} if is_labeled else {"qualified": None})
+    metrics = tally.rates("before") | tally.rates("after") | {"moved": tally.moved}
+    if is_labeled:
+        metrics = tally.rates("before") | tally.rates("after") | vars(tally.evaluation())
+        del metrics["seconds"]
+    moves = search.batches.map(lambda searched: searched.movers)
+    used, cutoffs = movers.columns_used(moves), []
+    # Each variation would repeat the first search's warnings.
     with warnings.catch_warnings(action="ignore", category=GlimWarning):
-        sensitivity = variations.sensitivity(play, rows)
-        if remedies and may_search:
-            cutoffs = variations.cutoffs(play, rows, CUTOFF_STEPS[pace])
+        # Another search would spend a probed model's query budget again.
+        sample = search.sample(search.rows.rows if model.is_probed else SAMPLE_ROWS[pace])
+        sensitivity = variations.sensitivity(sample)
+        if remedies and not model.is_probed:
+            cutoffs = variations.cutoffs(sample, CUTOFF_STEPS[pace]) if is_labeled else []
             ranked = [record["column"] for record in used]
-            left = variations.left_if_verified(play, ranked, SAMPLE_ROWS[pace])
+            left = variations.left_if_verified(search, ranked, SAMPLE_ROWS[pace])
             for record, share in zip(used, left, strict=False):
                 record["left_if_verified"] = share
-    movable, costs = [*play.game.features, *play.game.choices], response.cost[moves.movers(play)]
+    movable, groups = {*map(table.find, search.game.features)}, sample.rows.groups
     return Audit(
         model={
             "description": description,
             "method": method,
             "favorable": favorable.item() if isinstance(favorable, np.generic) else favorable,
-            "threshold": getattr(policy, "threshold", None),
+            "threshold": model.threshold,
         },
-        game=play.assumed,
+        game=search.game,
         game_source=game_source,
-        fixed=[key for key in policy._inputs if play.columns.find(key) not in movable],
-        behavior=behavior_fields(play.behavior),
+        fixed=[key for key in model._inputs if table.find(key) not in movable],
+        behavior=behavior_fields(search.behavior),
         counts=counts,
-        exhaustive=response.exact,
-        median_cost=float(np.median(costs)) if len(costs) else None,
+        exhaustive=tally.exact,
+        median_cost=movers.median_cost(moves),
         metrics=metrics,
-        intervals=intervals(metrics, int(counted.sum()), counts["qualified"]),
+        intervals=rate_intervals(metrics, counts["rows"], counts["qualified"]),
         columns=used,
-        examples=moves.examples(play),
+        examples=movers.examples(moves, is_labeled),
         sensitivity=sensitivity,
         cutoffs=cutoffs,
-        sample_rows=int((rows & counted).sum()),
-        group=None if members is None else members.name,
-        groups=[] if members is None else burden_by_group(play, members),
+        sample_rows=int(sample.rows.counted.sum()),
+        group=None if groups is None else groups.name,
+        groups=[] if groups is None else burden_by_group(search, is_labeled),
     )
-
-
-def _metrics(play: Play) -> dict[str, float]:
-    fate, qualified, counted = play.fate, play.qualified, play.counted
-    metrics = {"moved": float(fate.moved[counted].mean())}
-    if qualified is not None:
-        weights = None if counted.all() else counted.astype(np.float64)
-        metrics = dataclasses.asdict(measure(play, qualified, play.behavior, weights))
-        del metrics["seconds"]
-    before = rates(fate.before, qualified, counted, "before")
-    return before | rates(fate.accepted, qualified, counted, "after") | metrics

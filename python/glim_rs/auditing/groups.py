@@ -1,58 +1,101 @@
 """Who bears the cost of acceptance."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from operator import add, and_
 
 import numpy as np
 import polars as pl
 
-from glim_rs.auditing.play import Play, Record
+from glim_rs.auditing.movers import Record
+from glim_rs.auditing.search import Search, Searched
 from glim_rs.auditing.units import number
-from glim_rs.data.levels import level_name, present
 from glim_rs.errors import GlimError
 from glim_rs.intervals import wilson
+from glim_rs.tables import Flags, Rows, Vector
+from glim_rs.tables.batches import Batches
+from glim_rs.tables.levels import level_name, present
+from glim_rs.tables.selection import ranked
 
 MAX_GROUPS = 12
 MISSING = "(missing)"
 
+_Grouping = tuple[list[str], Callable[[pl.Series], Rows]]
+"""The groups' names, and what gives each row its place among them."""
 
-def burden_by_group(play: Play, members: pl.Series) -> list[Record]:
+
+def burden_by_group(search: Search, is_labeled: bool) -> list[Record]:
     """Over each group's qualified rows, or without labels over all its rows."""
-    rows = play.counted if play.qualified is None else play.counted & play.qualified
-    names, order = _named(members.filter(rows))
-    table = pl.DataFrame(
-        {
-            "group": names,
-            "burden": play.burdens[rows],
-            "rejected_before": 1.0 - play.fate.before[rows],
-            "rejected_after": 1.0 - play.fate.accepted[rows],
-        }
-    )
-    records = table.group_by("group").agg(pl.len().alias("rows"), pl.all().mean()).to_dicts()
+
+    def chosen(searched: Searched) -> Flags:
+        return searched.rows.counted & (searched.rows.qualified | (not is_labeled))
+
+    def members(searched: Searched) -> pl.Series:
+        assert (groups := searched.rows.groups) is not None
+        if groups.dtype.is_nested() or groups.dtype in (pl.Object, pl.Binary):
+            raise GlimError(f"The group column {groups.name!r} must hold text or numbers.")
+        return present(groups.filter(chosen(searched)))
+
+    def sums(searched: Searched) -> Vector:
+        places, rows = place(members(searched)), chosen(searched)
+        each = (np.ones(len(rows)), searched.burdens, 1.0 - searched.before, 1 - searched.accepted)
+        return np.array([np.bincount(places, values[rows], len(names)) for values in each])
+
+    names, place = _grouping(search.batches.map(members))
     return [
-        record | {"interval": list(wilson(record["burden"], record["rows"]))}
-        for record in sorted(records, key=lambda record: order.index(record["group"]))
+        {
+            "group": name,
+            "rows": int(rows),
+            "burden": burden / rows,
+            "rejected_before": before / rows,
+            "rejected_after": after / rows,
+            "interval": list(wilson(burden / rows, int(rows))),
+        }
+        for name, (rows, burden, before, after) in zip(
+            names, search.total(sums).T.tolist(), strict=True
+        )
+        if rows
     ]
 
 
-def _named(members: pl.Series) -> tuple[pl.Series, list[str]]:
-    """Each row's group, and their order. Many numbers become quarters; rare levels are pooled."""
-    if members.dtype.is_nested() or members.dtype in (pl.Object, pl.Binary):
-        raise GlimError(f"The group column {members.name!r} must hold text or numbers.")
-    members = present(members)
-    sizes = members.drop_nulls().alias("level").value_counts(name="rows")
-    levels = sizes.sort("rows", "level", descending=[True, False])["level"]
+def _grouping(members: Batches[pl.Series]) -> _Grouping:
+    """Many numbers become quarters; rare levels are pooled."""
+    some = members.map(lambda part: {*part.drop_nulls().unique().head(MAX_GROUPS + 1)})
+    is_many = len(some.fold(set.union)) > MAX_GROUPS
+    is_numeric = members.map(lambda part: _numbers(part).null_count() == part.null_count())
+    return _quarters(members) if is_many and is_numeric.fold(and_) else _commonest(members)
+
+
+def _numbers(members: pl.Series) -> pl.Series:
     is_plain = members.dtype.is_numeric() or members.dtype == pl.String
-    numbers = members.cast(pl.Float64, strict=False) if is_plain else members.clear(len(members))
-    if len(levels) > MAX_GROUPS and numbers.null_count() == members.null_count():
-        values = numbers.to_numpy()
-        ends = np.nanquantile(values, [0.25, 0.5, 0.75], method="lower")
-        ends = np.unique(ends).tolist()
-        order = [f"up to {number(ends[0])}"]
-        order += [f"over {number(a, b)}, up to {number(b, a)}" for a, b in pairwise(ends)]
-        order += [f"over {number(ends[-1])}", MISSING]
-        places = np.where(np.isnan(values), len(order) - 1, np.searchsorted(ends, values))
-        return pl.Series(order).gather(places), order
+    return members.cast(pl.Float64, strict=False) if is_plain else members.clear(len(members))
+
+
+def _quarters(members: Batches[pl.Series]) -> _Grouping:
+    values = members.map(lambda part: _numbers(part).drop_nulls().drop_nans().to_numpy())
+    count = values.map(len).fold(add)
+    ends = sorted({*ranked(values, count, [(count - 1) * k // 4 for k in (1, 2, 3)])})
+    names = [f"up to {number(ends[0])}"]
+    names += [f"over {number(a, b)}, up to {number(b, a)}" for a, b in pairwise(ends)]
+    names += [f"over {number(ends[-1])}", MISSING]
+
+    def place(part: pl.Series) -> Rows:
+        numbers = _numbers(part).to_numpy()
+        return np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(ends, numbers))
+
+    return names, place
+
+
+def _commonest(members: Batches[pl.Series]) -> _Grouping:
+    counts = members.map(lambda part: part.drop_nulls().alias("level").value_counts(name="rows"))
+    sizes = counts.fold(lambda *both: pl.concat(both).group_by("level").sum())
+    levels = sizes.sort("rows", "level", descending=[True, False])["level"]
     kept = levels.head(MAX_GROUPS - (len(levels) > MAX_GROUPS)).sort()
-    order, others = [*map(level_name, kept)], f"({len(levels) - len(kept):,} smaller groups)"
-    names = members.replace_strict(kept, order, default=others, return_dtype=pl.String)
-    return names.scatter(members.is_null().arg_true(), MISSING), [*order, others, MISSING]
+    names = [*map(level_name, kept), f"({len(levels) - len(kept):,} smaller groups)", MISSING]
+    return names, partial(_place_among, kept)
+
+
+def _place_among(kept: pl.Series, part: pl.Series) -> Rows:
+    places = part.replace_strict(kept, range(len(kept)), default=len(kept), return_dtype=pl.Int64)
+    return np.where(part.is_null().to_numpy(), len(kept) + 1, places.to_numpy())

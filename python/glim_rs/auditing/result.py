@@ -25,8 +25,9 @@ class Audit:
         game, game_source: What was assumed, and whose it is: "given", "model" or "default".
         fixed: The model's columns that cannot move.
         behavior: Its name and parameters.
-        counts: Rows: all, qualified, rejected, those that get in, and where the search gave up.
-        exhaustive: False if moves may have been missed, so that gaming is at least what is shown.
+        counts: Rows: all, qualified, rejected, those found to get in, the most that could, and
+            those for which the search gave up.
+        exhaustive: False if a search may have missed a move, or a cheaper one.
         median_cost: Of getting in, as a share of what acceptance is worth.
         metrics, intervals: The rates before and after the response, and their 95% intervals.
         columns: Those that carry the gaming, the most used first.

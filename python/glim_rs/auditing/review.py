@@ -5,18 +5,16 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from glim_rs.auditing import wording
 from glim_rs.auditing.examine import examine
-from glim_rs.auditing.play import Play, intervals, rates, sampled
 from glim_rs.auditing.result import Audit
-from glim_rs.behaviors import Behavior, Network
+from glim_rs.auditing.search import Search
+from glim_rs.behaviors import Network
 from glim_rs.comparison import NOTABLE, UNFAIR_TO_HONEST, Comparison
-from glim_rs.data.columns import columns_of
-from glim_rs.data.split import Split
 from glim_rs.errors import GlimWarning
+from glim_rs.intervals import rate_intervals
+from glim_rs.tables import Table
+from glim_rs.tables.stream import Stream
 
 AUDITED_ROWS = {"exact": 20_000, "searched": 5000}
 APPROACHES = {
@@ -108,41 +106,23 @@ class Review:
 
 
 def review(
-    comparison: Comparison,
-    saved: str,
-    split: Split,
-    behavior: Behavior,
-    members: pl.Series | None,
-    game_source: str,
-    threads: int | None,
+    comparison: Comparison, saved: str, test: Stream[Table], game_source: str, threads: int | None
 ) -> Review:
-    """The split's test rows may be a sample of those that `comparison` was measured on."""
-    columns, qualified = columns_of(split.test), split.test_qualified
-    counted = np.ones(columns.rows, dtype=bool) if split.held_out is None else split.held_out
-    held, tested = int(counted.sum()), comparison.data["test_rows"]
-    share, policies = qualified[counted].mean(), {}
+    """`test` are the rows that `comparison` was measured on. The audits take a sample of them."""
+    sizes, policies = test.sums().astype(int).tolist(), {}
     for name, result in comparison.policies.items():
-        scores = comparison.models[name].policy.decision_function(columns, threads=threads)
-        before = rates(behavior._mix(scores) >= 0, qualified, counted, "before")
-        measured = dataclasses.asdict(result)
-        policies[name] = {
-            "metrics": before | measured,
-            "intervals": intervals(before, held, round(share * held))
-            | intervals(measured, tested, round(share * tested)),
-        }
+        metrics = comparison.rates_before[name] | dataclasses.asdict(result)
+        intervals = rate_intervals(metrics, sum(sizes), sizes[1])
+        policies[name] = {"metrics": metrics, "intervals": intervals}
 
+    naive = comparison.models["naive"]
+    behavior = naive.behavior_for(None)
     if not isinstance(behavior, Network):
-        pace = "exact" if comparison.models["naive"].policy._is_linear else "searched"
-        rows = sampled(counted, AUDITED_ROWS[pace], qualified)
-        columns, qualified, counted = columns.subset(rows), qualified[rows], counted[rows]
-        members = None if members is None else members.filter(rows)
+        test = Stream.of(test.sample(AUDITED_ROWS["exact" if naive._is_linear else "searched"]))
 
     def audited(name: str) -> Audit:
-        policy = comparison.models[name].policy
-        play = Play(policy, columns, comparison.game, behavior, qualified, threads, counted)
-        return examine(
-            play, game_source, split.classes.favorable, members, remedies=name == "naive"
-        )
+        search = Search(comparison.models[name], test, comparison.game, behavior, threads)
+        return examine(search, game_source, naive.favorable_, True, remedies=name == "naive")
 
     # The comparison has given the same warnings for all test rows.
     with warnings.catch_warnings(action="ignore", category=GlimWarning):

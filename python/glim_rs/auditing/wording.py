@@ -27,8 +27,13 @@ WORSE_THAN_CHANCE = (
 )
 
 
+def is_settled(audit: "Audit") -> bool:
+    """Whether no move was missed, so that all who can get in were found."""
+    return bool(audit.counts["get_in"] == audit.counts["get_in_at_most"])
+
+
 def at_least(audit: "Audit") -> str:
-    return "" if audit.exhaustive else "at least "
+    return "" if is_settled(audit) else "at least "
 
 
 def can(audit: "Audit") -> str:
@@ -40,15 +45,17 @@ def headline(audit: "Audit") -> str:
     rejected, get_in = audit.counts["rejected"], audit.counts["get_in"]
     if not rejected:
         return "This model rejects nobody, so there is nothing to game"
-    if not get_in and audit.exhaustive:
+    if not get_in and is_settled(audit):
         return f"Nobody this model rejects {can(audit)} game their way in, at the assumed costs"
     if not get_in:
         return "The search found no way to game this model, at the assumed costs"
     share, floor = percent(get_in / rejected), 100 * get_in // rejected
     if get_in == rejected:
         share = "all"
-    elif not audit.exhaustive:
+    elif not is_settled(audit):
         share = f"at least {floor}%" if floor else f"at least {get_in:,}"
+        ceiling = -(-100 * audit.counts["get_in_at_most"] // rejected)
+        share = f"{floor}% to {ceiling}%" if floor and ceiling < 100 else share
     return f"{share.capitalize()} of the people this model rejects {can(audit)} game their way in"
 
 
@@ -56,8 +63,9 @@ def finding(audit: "Audit") -> list[str]:
     counts, metrics = audit.counts, audit.metrics
     sentences = [f"The model rejects {counts['rejected']:,} of these {counts['rows']:,} people."]
     if not counts["get_in"]:
-        found = "None of them gets" if audit.exhaustive else "None of them was found to get"
-        return sentences + [f"{found} in by changing what they submit."] * bool(counts["rejected"])
+        found = "None of them gets" if is_settled(audit) else "None of them was found to get"
+        sentences += [f"{found} in by changing what they submit."] * bool(counts["rejected"])
+        return sentences + _range(audit)
     how = ""
     if audit.columns:
         main = [audit.columns[0], *(c for c in audit.columns[1:3] if c["effort"] >= 0.15)]
@@ -66,6 +74,7 @@ def finding(audit: "Audit") -> list[str]:
         f"Of those, {at_least(audit)}{counts['get_in']:,} {can(audit)} get accepted by changing "
         f"what they submit{how}."
     )
+    sentences += _range(audit)
     if audit.median_cost is not None:
         sentences.append(
             f"It typically costs them {percent(audit.median_cost)} of what acceptance is worth."
@@ -79,6 +88,11 @@ def finding(audit: "Audit") -> list[str]:
         f"{opening} accuracy {change(metrics, 'accuracy')}, and the share of unqualified people "
         f"who are accepted {change(metrics, 'false_accept', at_least(audit))}.",
     ]
+
+
+def _range(audit: "Audit") -> list[str]:
+    least, most = audit.counts["get_in"], audit.counts["get_in_at_most"]
+    return [f"The search leaves the true number between {least:,} and {most:,}."] * (least < most)
 
 
 def who_responds(participation: float) -> str:
@@ -188,7 +202,7 @@ def method(audit: "Audit") -> str:
         text += f" The search gave up on {_people(counts['gave_up'])}, counted as not getting in."
     if counts["approximate"]:
         text += f" For {_people(counts['approximate'])} who get in, a cheaper move may exist."
-    if not audit.exhaustive:
+    if not is_settled(audit):
         return f"{text} Moves may have been missed, so gaming is at least what is shown."
     return (
         f"{text} No affordable move was missed." if audit.behavior["name"] == "rational" else text

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import _core
-from glim_rs.data.encoded import Encoded
+from glim_rs.tables import Table
+from glim_rs.tables.buffers import Schema
 from glim_rs.game.binding import BoundGame
-from glim_rs.policies.base import BoundPolicy
+from glim_rs.policies.base import Policy
 
 
 class CoreFields(NamedTuple):
@@ -19,13 +20,16 @@ class CoreFields(NamedTuple):
     name: str
     parameters: Sequence[float] = ()
     other_table: _core.Table | None = None
-    graph: tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[np.bool_]] | None = None
+    graph: tuple[tuple[NDArray[Any], ...], NDArray[np.bool_]] | None = None
 
 
 class Scene(NamedTuple):
-    policy: BoundPolicy
+    """What a behavior may look at."""
+
+    policy: Policy
     game: BoundGame
-    table: Encoded
+    table: Table
+    schema: Schema
     responds: NDArray[np.bool_] | None = None
     """For behaviors in which people affect each other: who takes part."""
 

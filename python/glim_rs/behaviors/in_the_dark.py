@@ -5,9 +5,9 @@ from typing import Any
 
 from glim_rs import checks
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
-from glim_rs.data.columns import columns_of
-from glim_rs.data.encoded import Encoded
-from glim_rs.data.schema import Schema
+from glim_rs.tables import as_table
+from glim_rs.tables.encoded import Encoded
+from glim_rs.tables.buffers import Schema
 
 MAX_SAMPLES = 4096
 
@@ -32,14 +32,12 @@ class InTheDark(Behavior):
         checks.whole(self.seed, "seed", low=0, high=2**53)
 
     def _core(self, scene: Scene) -> CoreFields:
-        table = scene.table
-        if self.pool is not None:
-            keys, schema = table.columns.keys, table.schema
-            pool = columns_of(self.pool, keys)
-            place = {
-                at: pool.position(keys[at], "For InTheDark's pool, the policy")
-                for at in [*schema.numeric, *schema.levels]
-            }
-            levels = {place[at]: names for at, names in schema.levels.items()}
-            table = Encoded(pool, Schema([place[at] for at in schema.numeric], levels))
-        return CoreFields("in-the-dark", [self.samples, self.seed], table.core)
+        keys, schema = scene.table.keys, scene.schema
+        pool = scene.table if self.pool is None else as_table(self.pool, keys)
+        place = {
+            at: pool.position(keys[at], "For InTheDark's pool, the policy")
+            for at in [*schema.numeric, *schema.levels]
+        }
+        levels = {place[at]: names for at, names in schema.levels.items()}
+        seen = pool.encode(Schema([place[at] for at in schema.numeric], levels))
+        return CoreFields("in-the-dark", [self.samples, self.seed], seen.core)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
-from glim_rs.data.graph import mixing_matrix
+from glim_rs.tables.graph import mixing_matrix
 from glim_rs.errors import GlimError
 
 
@@ -47,12 +47,15 @@ class Network(Behavior):
         return (generator.random(nodes) < share for _ in range(self.draws if 0 < share < 1 else 1))
 
     def _core(self, scene: Scene) -> CoreFields:
-        if not scene.policy.is_linear:
+        if not scene.policy._is_linear:
             raise GlimError(
                 "The network behavior needs a linear or gnn policy, not trees or an mlp."
             )
-        nodes = scene.table.columns.rows
-        matrix = self._mixing(nodes)
+        nodes = scene.table.rows
         responds = np.ones(nodes, dtype=bool) if scene.responds is None else scene.responds
-        starts, rows = (np.asarray(places, np.int64) for places in (matrix.indptr, matrix.indices))
-        return CoreFields("network", graph=(starts, rows, matrix.data, responds))
+        return CoreFields("network", graph=(self._links(nodes), responds))
+
+    def _links(self, nodes: int) -> tuple[NDArray[Any], ...]:
+        """The graph as the core takes it."""
+        matrix = self._mixing(nodes)
+        return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int64), matrix.data

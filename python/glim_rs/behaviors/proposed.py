@@ -7,8 +7,8 @@ import numpy as np
 
 from glim_rs import _core
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
-from glim_rs.data.columns import columns_of
-from glim_rs.data.levels import level_codes
+from glim_rs.tables import as_table
+from glim_rs.tables.levels import level_codes
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 
@@ -25,23 +25,21 @@ class ProposedMoves(Behavior):
         """
 
     def _core(self, scene: Scene) -> CoreFields:
-        columns, game = scene.table.columns, scene.game
-        wanted = columns_of(
-            self.propose(scene.policy.policy, columns.source, game.game), columns.keys
-        )
+        table, game = scene.table, scene.game
+        wanted = as_table(self.propose(scene.policy, table.source, game.game), table.keys)
         author = f"{type(self).__name__}.propose"
-        if wanted.rows != columns.rows:
-            raise GlimError(f"{author} returned {wanted.rows:,} rows for {columns.rows:,}.")
+        if wanted.rows != table.rows:
+            raise GlimError(f"{author} returned {wanted.rows:,} rows for {table.rows:,}.")
 
         def place(position: int) -> int:
-            return wanted.position(columns.keys[position], f"For {author}'s result, the game")
+            return wanted.position(table.keys[position], f"For {author}'s result, the game")
 
         numbers = [wanted.numbers(place(at)) for at in game.features]
         numbers = [np.where(np.abs(values) < 1e30, values, np.nan) for values in numbers]
         categories = [
-            (level_codes(wanted.series(place(at)), levels)[0], len(levels) + 2)
-            for at, levels in scene.table.schema.levels.items()
+            (wanted.coded(place(at), levels)[0], len(levels) + 2)
+            for at, levels in scene.schema.levels.items()
             if at in game.choices
         ]
-        proposals = _core.Table(columns.rows, numbers, [], categories, None, None)
+        proposals = _core.Table(table.rows, numbers, [], categories, None, None)
         return CoreFields("proposed", other_table=proposals)

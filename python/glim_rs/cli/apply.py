@@ -108,7 +108,7 @@ def respond(
     options.limit_threads(threads)
     from glim_rs import _core, encounter
     from glim_rs.cli import inputs
-    from glim_rs.data.columns import columns_of
+    from glim_rs.tables import as_table
     from glim_rs.game.patterns import expanded
     from glim_rs.model import read_model
 
@@ -128,7 +128,7 @@ def respond(
         report(f"Reading {data}")
         given = _open(saved, game, manner, data, (reading, graph), memory)
         game = expanded(game, given.table.drop(saved.label or [], strict=False))
-        columns = columns_of(_features(saved, given.table))
+        columns = as_table(_features(saved, given.table))
         movable = [str(columns.keys[columns.position(key, "The game")]) for key in game.features]
         report("Responding")
         counts = _write(given, answer, out, report, movable)
@@ -137,7 +137,7 @@ def respond(
 
 
 def _check_out(out: Path, data: str, others: list[Path | None]) -> None:
-    from glim_rs.data.write import check_writable
+    from glim_rs.tables.write import check_writable
 
     refuse_overwrite(out, [data, *filter(None, others)])
     check_writable(out)
@@ -157,7 +157,7 @@ def _open(
     memory: str | None,
 ) -> _Input:
     from glim_rs.cli import inputs
-    from glim_rs.data.read.source import has_typed_suffix
+    from glim_rs.tables.read.source import has_typed_suffix
 
     reading, graph = flags
     is_typed = has_typed_suffix(data) or Path(data).expanduser().is_dir()
@@ -189,7 +189,7 @@ def _write(
     """Write the answers, and add up their counts."""
     import polars as pl
 
-    from glim_rs.data.write import write_blocks
+    from glim_rs.tables.write import write_blocks
 
     totals, numbers = Counter[str](), _numbers_again(given, movable)
     taken = {name.casefold() for name in given.table.columns}

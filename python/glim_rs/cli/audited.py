@@ -14,9 +14,9 @@ from glim_rs import checks, foreign
 from glim_rs.behaviors import Behavior, Network
 from glim_rs.cli import inputs
 from glim_rs.cli.options import Graph, Reading
-from glim_rs.data.columns import columns_of
-from glim_rs.data.levels import LevelIndex, fold, level_name
-from glim_rs.data.split import Labeled, labeled
+from glim_rs.tables import as_table
+from glim_rs.tables.levels import LevelIndex, fold, level_name
+from glim_rs.tables.split import Labeled, labeled
 from glim_rs.errors import GlimError, warn
 from glim_rs.estimator import estimator_of
 from glim_rs.foreign.recognition import subject_of
@@ -130,7 +130,7 @@ def open_case(loaded: Loaded, data: str, flags: Flags) -> Case:
             "Say which of the model's classes people want, with --favorable VALUE (0 or 1 for a "
             "LightGBM or XGBoost file). If the table has the outcomes, give --label COLUMN too."
         )
-    columns, ignored = columns_of(table), _ignored(table, flags, files, loaded.columns)
+    columns, ignored = as_table(table), _ignored(table, flags, files, loaded.columns)
     features = table[:, [name for name in table.columns if name not in (label, *ignored)]]
     at = None if flags.group is None else columns.position(flags.group, "--group")
     groups = None if at is None else table.to_series(at)
@@ -161,7 +161,7 @@ def _is_a_name(value: Any) -> bool:
 def _outcome(table: pl.DataFrame, flags: Flags, files: Sequence[GameFile]) -> tuple[Any, Any]:
     """The label's column, if the table has it, and the favorable value."""
     label, favorable = inputs.stated_outcome(flags.label, flags.favorable, files)
-    columns = columns_of(table)
+    columns = as_table(table)
     if label is not None and (flags.label or columns.find(label) is not None):
         return table.columns[columns.position(label, "--label")], favorable
     if label is not None:
@@ -173,7 +173,7 @@ def _ignored(
     table: pl.DataFrame, flags: Flags, files: Sequence[GameFile], needed: Sequence[Any]
 ) -> tuple[str, ...]:
     """What a game file ignores stays if the model reads it."""
-    columns = columns_of(table)
+    columns = as_table(table)
     kept = {columns.find(key) for key in [*needed, *(files[0].game.features if files else ())]}
     typed = {columns.position(name, "--ignore") for name in flags.ignore}
     inherited = [*(name for file in files for name in file.ignore), flags.graph.node_id]

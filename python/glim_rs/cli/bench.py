@@ -36,8 +36,8 @@ def bench(
     # Polars gets the same number of threads, also where the environment sets ours.
     threads = _core.thread_count(checks.threads(threads))
     options.limit_threads(threads)
-    from glim_rs.bench import runner, summary
-    from glim_rs.bench.table import Table
+    from glim_rs.research.bench import runner, summary
+    from glim_rs.research.bench.table import Table
     from glim_rs.cli import inputs
 
     checks.whole(repeats, "--repeats", high=1000)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from glim_rs.auditing import Audit
     from glim_rs.behaviors import Behavior
     from glim_rs.comparison import Comparison
-    from glim_rs.data.split import Split
+    from glim_rs.tables.split import Split
     from glim_rs.game.file import GameFile
     from glim_rs.model import Model
 

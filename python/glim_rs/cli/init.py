@@ -10,7 +10,7 @@ from glim_rs.cli import options
 from glim_rs.cli.options import Reading, grouped
 
 if TYPE_CHECKING:
-    from glim_rs.data.split import Labeled
+    from glim_rs.tables.split import Labeled
 
 HEADER = """\
 # For --game, in `glim-rs audit` and `run`. Its numbers are guesses from the data: edit them.
@@ -49,12 +49,12 @@ def init(
 
 
 def _draft(rows: "Labeled") -> str:
-    from glim_rs.data.columns import columns_of
-    from glim_rs.data.schema import unusable, warn_of_unusable
+    from glim_rs.tables import as_table
+    from glim_rs.tables.schema import unusable, warn_of_unusable
     from glim_rs.game import Game
     from glim_rs.game.file import GameFile, format_game_file, toml_key
 
-    columns = columns_of(rows.features)
+    columns = as_table(rows.features)
     reasons = unusable(columns)
     warn_of_unusable(columns, reasons)
     game = Game.from_data(columns)

@@ -12,17 +12,17 @@ from glim_rs import checks, datasets
 from glim_rs.behaviors import Behavior, Network
 from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields, canonical_name
 from glim_rs.cli.options import Graph, Reading
-from glim_rs.data.columns import columns_of
-from glim_rs.data.levels import fold
-from glim_rs.data.read.edges import read_edges
-from glim_rs.data.split import Labeled, labeled
+from glim_rs.tables import as_table
+from glim_rs.tables.levels import fold
+from glim_rs.tables.read.edges import read_edges
+from glim_rs.tables.split import Labeled, labeled
 from glim_rs.datasets.loading import game_file_of
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile, read_game_file
 from glim_rs.game.patterns import expanded
 from glim_rs.model import Model
-from glim_rs.solvers.choose import check_pairing
+from glim_rs.training.choose import check_pairing
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def open_labeled(
     own = None if source.game_file is None else read_game_file(source.game_file)
     files = [file for file in (given, own) if file is not None]
     label, favorable = stated_outcome(label, favorable, files)
-    columns, game = columns_of(source.table), files[0].game if files else None
+    columns, game = as_table(source.table), files[0].game if files else None
     ignore = [*ignore, *filter(None, [node_id]), *_still_ignored(files, game, source.table)]
     rows = labeled(source.table, label, favorable, ignore)
     if game is not None:
@@ -143,7 +143,7 @@ def with_graph(behavior: Behavior, flags: Graph, source: Source) -> Behavior:
         at = (
             None
             if flags.node_id is None
-            else columns_of(table).position(flags.node_id, "--node-id")
+            else as_table(table).position(flags.node_id, "--node-id")
         )
         edges = read_edges(flags.graph, table.height, None if at is None else table.to_series(at))
     if edges is None:
@@ -184,7 +184,7 @@ def _still_ignored(files: Sequence[GameFile], game: Game | None, table: pl.DataF
     if not files or game is None:
         return []
     inherited = [name for file in files[1:] for name in file.ignore if name not in game.features]
-    names, columns = [*files[0].ignore, *inherited], columns_of(table)
+    names, columns = [*files[0].ignore, *inherited], as_table(table)
     for name in names:
         columns.position(name, "The game file's ignore")
     return names

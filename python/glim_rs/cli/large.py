@@ -14,8 +14,8 @@ from glim_rs.cli import inputs
 from glim_rs.cli.folder import Run
 from glim_rs.cli.options import Graph, Job, Reading
 from glim_rs.comparison import Settings, compare_on
-from glim_rs.data.columns import columns_of
-from glim_rs.data.split import Split
+from glim_rs.tables import as_table
+from glim_rs.tables.split import Split
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.model import Model
@@ -25,7 +25,7 @@ from glim_rs.shards.sides import Outcomes
 from glim_rs.shards.table import ShardedTable
 from glim_rs.shards.training import ShardedTraining, class_factors
 from glim_rs.shards.trial import ShardedTrial
-from glim_rs.solvers.training import Progress
+from glim_rs.training.training import Progress
 
 REPORT_ROWS = 20_000
 
@@ -92,7 +92,7 @@ def run(
         tested = opener.table.blank()
         group = None
         if job.group is not None:
-            group = tested.columns[columns_of(tested).position(job.group, "--group")]
+            group = tested.columns[as_table(tested).position(job.group, "--group")]
         if job.test is None:
             shown = names if group is None or group in names else [*names, group]
             train, test = outcomes.split(rows.classes, job.seed, names, shown)

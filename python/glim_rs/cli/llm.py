@@ -14,7 +14,7 @@ from glim_rs.errors import GlimError, warn
 if TYPE_CHECKING:
     from glim_rs.behaviors import Behavior
     from glim_rs.comparison import Comparison
-    from glim_rs.data.split import Split
+    from glim_rs.tables.split import Split
     from glim_rs.llm.plan import Plan
     from glim_rs.llm.results import Study
     from glim_rs.llm.study import Design
@@ -118,8 +118,8 @@ def extend(
 ) -> Addition:
     if design is None:
         return Addition()
-    from glim_rs.data.columns import columns_of
-    from glim_rs.data.labels import training_weights
+    from glim_rs.tables import as_table
+    from glim_rs.tables.labels import training_weights
     from glim_rs.llm.solver import Teaching
     from glim_rs.llm.stage import published_rule
     from glim_rs.llm.study import plan_study, run_study
@@ -129,7 +129,7 @@ def extend(
     costs = given["false_accept_cost"], given["false_reject_cost"]
     weights = training_weights(split.classes, qualified, None, given["class_weight"], costs)
     rule = published_rule(published.policy)
-    rows, test = columns_of(split.train), columns_of(split.test)
+    rows, test = as_table(split.train), as_table(split.test)
     teaching = Teaching(rule, published.game, rows, qualified, weights, split.classes, split.label)
     if dry_run:
         return Addition(plan=plan_study(design, teaching, test))
@@ -148,7 +148,7 @@ def predictions(
     """The columns that `predict` adds. An unanswered row has its reason, and nothing else."""
     import polars as pl
 
-    from glim_rs.data.columns import columns_of
+    from glim_rs.tables import as_table
     from glim_rs.llm.inner import unanswered_text
     from glim_rs.llm.stage import published_rule
 
@@ -156,7 +156,7 @@ def predictions(
     limit = saved.llm.model.max_cost if max_cost is None else max_cost
     decider = saved.llm.using(dataclasses.replace(saved.llm.model, cache=cache, max_cost=limit))
     rule = published_rule(saved.policy)
-    verdicts = decider.decide(rule, columns_of(features, rule.columns), report)
+    verdicts = decider.decide(rule, as_table(features, rule.columns), report)
     if verdicts.reasons:
         warn(f"{unanswered_text(verdicts.reasons)} Their decisions are left empty.")
     scores = pl.Series(verdicts.scores).fill_nan(None)

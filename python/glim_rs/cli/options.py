@@ -16,7 +16,7 @@ from glim_rs import checks
 if TYPE_CHECKING:
     import polars as pl
 
-    from glim_rs.data.read.options import Options
+    from glim_rs.tables.read.options import Options
     from glim_rs.game.file import GameFile
 
 
@@ -59,12 +59,12 @@ class Reading:
     def read(
         self, path: Path, text: Sequence[str] = (), parse: Sequence[str] | None = None
     ) -> "pl.DataFrame":
-        from glim_rs.data.read.table import read_with
+        from glim_rs.tables.read.table import read_with
 
         return read_with(path, self.options(path, text, parse))
 
     def options(self, path: Path, text: Sequence[str], parse: Sequence[str] | None) -> "Options":
-        from glim_rs.data.read.options import Options, check_decimal, check_separator
+        from glim_rs.tables.read.options import Options, check_decimal, check_separator
 
         return Options(
             str(path),

@@ -15,7 +15,7 @@ from glim_rs.cli.terminal import progress, say, table, wrapped
 from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
-    from glim_rs.experiments.plan import Job
+    from glim_rs.research.experiments.plan import Job
     from glim_rs.llm.study import Design
 
 _NAMES = "inner, outer, depth, contexts, pairs, accuracy, language, adaptation or label-gate"
@@ -61,12 +61,12 @@ def reproduce(
 ) -> None:
     """Rerun the paper's experiments, and judge its claims. A second run goes on from the first."""
     from glim_rs.atomic import write_together
-    from glim_rs.experiments import runner
-    from glim_rs.experiments.findings import judged
-    from glim_rs.experiments.page import files_of
-    from glim_rs.experiments.plan import EXPERIMENTS, Plan
-    from glim_rs.experiments.sources import TITLES
-    from glim_rs.experiments.store import Store
+    from glim_rs.research.experiments import runner
+    from glim_rs.research.experiments.findings import judged
+    from glim_rs.research.experiments.page import files_of
+    from glim_rs.research.experiments.plan import EXPERIMENTS, Plan
+    from glim_rs.research.experiments.sources import TITLES
+    from glim_rs.research.experiments.store import Store
 
     names = [checks.one_of(name, "The experiment", [*EXPERIMENTS]) for name in names or []]
     data = [checks.one_of(name, "--data", [*TITLES]) for name in data or []]
@@ -123,8 +123,8 @@ def _describe(results: dict[str, Any], names: list[str]) -> str:
 
 
 def _dry_run(jobs: list["Job"], as_json: bool) -> str:
-    from glim_rs.experiments.language import dry_run
-    from glim_rs.experiments.sources import open_source
+    from glim_rs.research.experiments.language import dry_run
+    from glim_rs.research.experiments.sources import open_source
 
     studies = []
     for job in jobs:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from glim_rs.cli.inputs import Source
     from glim_rs.comparison import Settings
-    from glim_rs.data.split import Labeled, Split
+    from glim_rs.tables.split import Labeled, Split
 
 
 @grouped
@@ -147,7 +147,7 @@ def _settings(
     from glim_rs.behaviors import Network
     from glim_rs.cli.inputs import behavior_named
     from glim_rs.comparison import POLICY_OF_SOLVER, Settings
-    from glim_rs.solvers.choose import check_pairing
+    from glim_rs.training.choose import check_pairing
 
     implied = "network" if policy == "gnn" or graph.graph else None
     manner = behavior_named(behavior or implied, *stated)
@@ -164,8 +164,8 @@ def _split(
     source: "Source", rows: "Labeled", seed: int, on_graph: bool, group: str | None
 ) -> tuple["Split", "pl.Series | None"]:
     """The split, and the group of each test row."""
-    from glim_rs.data.columns import columns_of
-    from glim_rs.data.split import split_rows
+    from glim_rs.tables import as_table
+    from glim_rs.tables.split import split_rows
 
     if on_graph and rows.features.height < source.table.height:
         raise GlimError(f"On a graph every row needs a value in {rows.label!r}.")
@@ -173,8 +173,8 @@ def _split(
     if group is None:
         return split, None
     tested = split.test
-    if source.test is None and columns_of(tested).find(group) is None:
+    if source.test is None and as_table(tested).find(group) is None:
         # An ignored column: the same seed holds out the same rows of the whole table.
         whole = source.table.filter(source.table[rows.label].is_not_null())
         tested = split_rows(dataclasses.replace(rows, features=whole), None, seed, on_graph).test
-    return split, tested.to_series(columns_of(tested).position(group, "--group"))
+    return split, tested.to_series(as_table(tested).position(group, "--group"))

@@ -7,7 +7,7 @@ from glim_rs.auditing import Audit, wording
 from glim_rs.auditing.units import term_text
 from glim_rs.cli.terminal import table, wrapped
 from glim_rs.comparison import Comparison
-from glim_rs.data.split import Split
+from glim_rs.tables.split import Split
 from glim_rs.game import Game
 
 SHOWN_COLUMNS = 8

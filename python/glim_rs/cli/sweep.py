@@ -36,7 +36,7 @@ def sweep(
     options.limit_threads(threads)
     from glim_rs import analysis
     from glim_rs.cli import inputs
-    from glim_rs.data.split import labeled
+    from glim_rs.tables.split import labeled
     from glim_rs.game.patterns import expanded
     from glim_rs.model import read_model
 

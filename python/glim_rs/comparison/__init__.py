@@ -1,6 +1,6 @@
-"""The main job: train every policy on one split, and measure each after the response."""
+"""The main job: train every policy on the same rows, and measure each after the response."""
 
-from glim_rs.comparison.contest import Settings, compare, compare_on
+from glim_rs.comparison.comparing import compare
 from glim_rs.comparison.result import (
     BASELINES,
     NOTABLE,
@@ -9,13 +9,4 @@ from glim_rs.comparison.result import (
     Comparison,
 )
 
-__all__ = [
-    "BASELINES",
-    "NOTABLE",
-    "POLICY_OF_SOLVER",
-    "UNFAIR_TO_HONEST",
-    "Comparison",
-    "Settings",
-    "compare",
-    "compare_on",
-]
+__all__ = ["BASELINES", "NOTABLE", "POLICY_OF_SOLVER", "UNFAIR_TO_HONEST", "Comparison", "compare"]

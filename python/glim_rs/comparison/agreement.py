@@ -1,55 +1,68 @@
-"""The changes that two solvers bring about, as vectors whose cosine can be taken."""
+"""How alike the changes are that two solvers bring about."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from glim_rs.behaviors import Behavior
-from glim_rs.encounter import Encounter
-from glim_rs.game import Game
+from glim_rs.metrics import cosine
+from glim_rs.model import Model
 from glim_rs.odds import sigmoid
-from glim_rs.policies import Policy
+from glim_rs.simulation import Simulation
+from glim_rs.tables import Table, Vector
+from glim_rs.tables.stream import Batch, Stream
 
 AGREEMENT_ROWS = 50_000
-Pairs = dict[str, Sequence[NDArray[Any]]]
-"""For each measure of agreement, the two vectors whose cosine it is."""
+_Pairs = dict[str, Vector]
+"""For each measure of agreement, two rows whose cosine it is."""
 
 
-def solver_changes(
-    policies: Sequence[Policy],
-    rows: pl.DataFrame,
-    game: Game,
-    behavior: Behavior | None,
-    threads: int | None,
-) -> Pairs:
-    """`policies` are the naive one, and those of the two solvers."""
-    encounters = [Encounter(policy, rows, game, threads) for policy in policies]
-    naive, *chances = [sigmoid(encounter.scores()) for encounter in encounters]
+def agreement(models: Sequence[Model], test: Stream[Table], threads: int | None) -> dict[str, float]:
+    """On evenly spaced rows. `models` are the naive one, and those of the two solvers."""
+    stride = -(-test.rows // AGREEMENT_ROWS)
+    pairs = test.map(partial(_pairs, models, threads, stride)).fold(_joined)
+    return {name: cosine(*pair) for name, pair in pairs.items()}
+
+
+def _pairs(
+    models: Sequence[Model], threads: int | None, stride: int, rows: Batch[Table]
+) -> _Pairs | None:
+    if not (kept := (rows.start + np.arange(rows.rows)) % stride == 0).any():
+        return None
+    table = rows.table.take(kept)
+    simulations = [Simulation(model, table, threads=threads) for model in models]
+    naive, *chances = [sigmoid(simulation.scores()) for simulation in simulations]
     return {
-        "cosine_dx": _changes(encounters[1], encounters[2], behavior),
-        "cosine_dy": [chance - naive for chance in chances],
+        "cosine_dx": _shortened(_changes(*simulations[1:])),
+        "cosine_dy": _shortened([chance - naive for chance in chances]),
     }
 
 
-def _changes(first: Encounter, second: Encounter, behavior: Behavior | None) -> list[NDArray[Any]]:
+def _changes(first: Simulation, second: Simulation) -> list[NDArray[Any]]:
     """Both policies' moves as vectors: numbers in reaches, and each switch of length 1."""
-    moves = [encounter.moves(behavior)[1:] for encounter in (first, second)]
     vectors: list[list[NDArray[Any]]] = [[np.zeros(0)], [np.zeros(0)]]
-    table = first.table
-    for position, feature in first.game.features.items():
-        before = table.columns.numbers(position)
-        for vector, (numbers, _) in zip(vectors, moves, strict=True):
-            vector.append(np.nan_to_num((numbers[position] - before) / feature.reach))
-    for before_codes, position in zip(table.codes, table.schema.levels, strict=True):
-        if position in first.game.choices:
-            one, two = (codes[position] for _, codes in moves)
-            # Switches to different levels lie along different axes.
-            vectors[0] += [one != before_codes, np.zeros(len(one))]
-            vectors[1] += [
-                (two != before_codes) & (two == one),
-                (two != before_codes) & (two != one),
-            ]
+    for at, feature in first.setting.game.features.items():
+        for vector, each in zip(vectors, (first, second), strict=True):
+            steps = each.moves._numbers[at] - first.table.numbers(at)
+            vector.append(np.nan_to_num(steps / feature.reach))
+    for at, one in first.moves._codes.items():
+        before, two = first.setting.codes(at), second.moves._codes[at]
+        # Switches to different levels lie along different axes.
+        vectors[0] += [one != before, np.zeros(len(one))]
+        vectors[1] += [(two != before) & (two == one), (two != before) & (two != one)]
     return [np.concatenate(vector) for vector in vectors]
+
+
+def _joined(first: _Pairs, second: _Pairs) -> _Pairs:
+    return {name: _shortened(np.hstack([first[name], second[name]])) for name in first}
+
+
+def _shortened(pair: Any) -> Vector:
+    """Two vectors in a plane, with the same lengths and the same angle between them."""
+    one, two = pair
+    square = float((one * one).sum())
+    along = float((one * two).sum()) / square if square else 0.0
+    across = np.sqrt(((two - along * one) ** 2).sum())
+    return np.array([[np.sqrt(square), 0], [along * np.sqrt(square), across]])

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from glim_rs.evaluation import Evaluation
+from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.game import Game
 from glim_rs.model import Model
 
@@ -25,8 +25,12 @@ class Comparison:
     fixed_columns: list[Any]
     models: dict[str, Model]
     policies: dict[str, Evaluation]
+    rates_before: dict[str, dict[str, float]]
+    """Each policy's, if nobody responds."""
     weighted: bool
     """Whether training aimed at something other than plain accuracy."""
+    exact: bool
+    """Whether the response to every policy was."""
     agreement: dict[str, float | None] = field(
         default_factory=lambda: {"cosine_dx": None, "cosine_dy": None}
     )
@@ -76,7 +80,7 @@ class Comparison:
             "policies": {name: dataclasses.asdict(e) for name, e in self.policies.items()},
             "agreement": self.agreement,
             "converged": {name: model.converged for name, model in self.models.items()},
-            "behavior": self.models["naive"].behavior,
-            "exact": self.models["naive"].kind in ("linear", "gnn"),
+            "behavior": self.models["naive"].trained_for,
+            "exact": self.exact,
             "conclusion": self.conclusion,
         }

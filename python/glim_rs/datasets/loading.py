@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from glim_rs.data.read.edges import read_edges
+from glim_rs.tables.read.edges import read_edges
 from glim_rs.datasets.catalog import SAMPLE, Entry, look_up
 from glim_rs.datasets.description import instructions
 from glim_rs.datasets.storage import find_files

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from glim_rs.data.read import read_table
+from glim_rs.tables.read import read_table
 from glim_rs.errors import GlimError, MissingExtraError
 
 CREDIT_CSV = "UCI_Credit_Card.csv"

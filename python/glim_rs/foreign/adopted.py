@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from glim_rs import _core
 from glim_rs.checks import Key, counted
-from glim_rs.data.columns import Columns, columns_of
-from glim_rs.data.labels import Classes
-from glim_rs.data.levels import LevelIndex, level_name, present
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.labels import Classes
+from glim_rs.tables.levels import LevelIndex, level_name, present
 from glim_rs.errors import GlimError
 from glim_rs.foreign.classes import check_order, chosen, label_names
 from glim_rs.foreign.judge import Judge
@@ -106,7 +106,7 @@ class Adopted(Policy):
 
     def decision_function(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         if self.judge is not None and isinstance(self.rule, Opaque):
-            return self.judge.scores(columns_of(X, self.columns))
+            return self.judge.scores(as_table(X, self.columns))
         return super().decision_function(X, threads=threads)
 
     def __repr__(self) -> str:
@@ -117,7 +117,7 @@ class Adopted(Policy):
 class Opaque(Policy):
     """Stands for a model that can only be asked. Its levels are those in `table`."""
 
-    table: Columns
+    table: Table
     queries: int
     columns: tuple[Key, ...] | None = None
     _is_exhaustive = False
@@ -137,7 +137,7 @@ class Opaque(Policy):
             {*map(level_name, present(self.table.series(position)).drop_nulls().unique())}
         )
 
-    def stand_in(self, game: BoundGame, columns: Columns) -> LinearPolicy:
+    def stand_in(self, game: BoundGame, columns: Table) -> LinearPolicy:
         """A policy on the game's columns that accepts nobody, to hold moves to the game with."""
         weights: dict[Key, Any] = {columns.keys[at]: 0.0 for at in game.features}
         for at, choice in game.choices.items():

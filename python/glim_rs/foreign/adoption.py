@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glim_rs import checks
-from glim_rs.data.columns import Columns, columns_of
+from glim_rs.tables import Table, as_table
 from glim_rs.errors import GlimError
 from glim_rs.foreign.adopted import Adopted, Opaque, describe
 from glim_rs.foreign.classes import check_order, chosen, label_names
@@ -76,11 +76,11 @@ def _adopted(
     ours = getattr(inner, "best_estimator_", inner)
     if isinstance(getattr(ours, "policy_", ours), Policy):
         policy = _ours(ours, threshold)
-        return _probing_ours(policy, columns_of(X, policy.columns)) if probe else policy
+        return _probing_ours(policy, as_table(X, policy.columns)) if probe else policy
     # scikit-learn takes a second to load, which our own policies do without.
     from glim_rs.foreign.importing import rule_and_judge, subject_for
 
-    columns, classes = columns_of(X), None
+    columns, classes = as_table(X), None
     subject, is_function = subject_for(inner, columns, favorable, threshold)
     if not is_function:
         own = np.array(subject.classes)
@@ -90,7 +90,7 @@ def _adopted(
     side = 1 if classes is None else classes.favorable_index
     rule, judge = rule_and_judge(subject, columns, side, threshold, probe, model is not inner)
     layout = None if judge.presenter.keys is None else tuple(judge.presenter.keys)
-    rule = rule or Opaque(columns_of(columns.source, layout), QUERIES, layout)
+    rule = rule or Opaque(as_table(columns.source, layout), QUERIES, layout)
     policy = Adopted(model, rule, subject.description, judge, classes, favorable, threshold, layout)
     if classes is not None and names is not own:
         check_order(classes, labels, policy.decision_function(X))
@@ -121,15 +121,15 @@ def _ours(model: Any, threshold: float | None) -> Adopted:
     )
 
 
-def _probing_ours(policy: Adopted, columns: Columns) -> Adopted:
+def _probing_ours(policy: Adopted, columns: Table) -> Adopted:
     description, scores, cutoff = policy.description, policy.rule.decision_function, 0.0
     if (decider := getattr(policy.model, "_decider", None)) is not None:
         description, scores = f"The language model {decider.model.name}", policy.model._scores
         cutoff = log_odds(policy.threshold or 0.5)
     subject = Subject(
         description,
-        lambda table: scores(columns_of(table, policy.columns)) >= cutoff,
-        margin=lambda table: scores(columns_of(table, policy.columns)) - cutoff,
+        lambda table: scores(as_table(table, policy.columns)) >= cutoff,
+        margin=lambda table: scores(as_table(table, policy.columns)) - cutoff,
         tie=1,
     )
     judge = Judge(Presenter(subject, columns), "margin", side=1)

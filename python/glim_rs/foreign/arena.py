@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Columns, Floats, Rows, columns_of
-from glim_rs.data.encoded import Encoded
+from glim_rs.tables import Table, Floats, Rows, as_table
+from glim_rs.tables.encoded import Encoded
 from glim_rs.foreign.features import Doubles
 from glim_rs.game.binding import BoundGame
 from glim_rs.game.submitted import epsilons, submitted
@@ -89,10 +89,10 @@ class Arena:
             active = active[~fits | (used < 0.995)]
         return best
 
-    def columns(self, rows: Rows, points: Points) -> Columns:
+    def columns(self, rows: Rows, points: Points) -> Table:
         """The rows as they would be submitted."""
         table = submitted(self._table, self._game, *self.by_position(points), rows)
-        return columns_of(table, self._table.columns.keys)
+        return as_table(table, self._table.columns.keys)
 
     def by_position(self, points: Points) -> tuple[dict[int, Floats], dict[int, Codes]]:
         table = self._table

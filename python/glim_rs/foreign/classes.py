@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.labels import Classes, distinct, labels_of
-from glim_rs.data.levels import level_name
+from glim_rs.tables.labels import Classes, distinct, labels_of
+from glim_rs.tables.levels import level_name
 from glim_rs.errors import GlimError, warn
 
 

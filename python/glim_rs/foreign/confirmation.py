@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Columns, Rows, columns_of
-from glim_rs.data.encoded import Encoded
+from glim_rs.tables import Table, Rows, as_table
+from glim_rs.tables.encoded import Encoded
 from glim_rs.foreign.arena import Arena
 from glim_rs.foreign.judge import Judge
 from glim_rs.foreign.probing import probe
 from glim_rs.game.binding import BoundGame
 from glim_rs.game.submitted import submitted
-from glim_rs.response import STATUS, Moves
+from glim_rs.simulation.response import STATUS, Moves
 
 _MOVED = [STATUS["moved"], STATUS["moved_approximate"]]
 _MARGINS = (1e-7, 1e-6, 1e-5, 1e-3)
@@ -69,7 +69,7 @@ def judged(moves: Moves, judge: Judge, table: Encoded, game: BoundGame, is_probe
     return moves
 
 
-def probed(arena: Arena, judge: Judge, columns: Columns, queries: int) -> Moves:
+def probed(arena: Arena, judge: Judge, columns: Table, queries: int) -> Moves:
     """Rational moves against a model that can only be asked."""
     everyone = np.arange(columns.rows)
     points, accepted = arena.start.at(everyone), judge.accepts(columns)
@@ -95,4 +95,4 @@ def _accepted(
     numbers = {position: values[rows] for position, values in moves.numbers.items()}
     codes = {position: values[rows] for position, values in moves.codes.items()}
     features = submitted(table, game, numbers, codes, rows)
-    return judge.accepts(columns_of(features, table.columns.keys))
+    return judge.accepts(as_table(features, table.columns.keys))

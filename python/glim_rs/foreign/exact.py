@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from glim_rs.checks import Key
-from glim_rs.data.columns import Columns, taken
+from glim_rs.tables import Table, taken
 from glim_rs.errors import GlimError, GlimWarning
 from glim_rs.foreign.ensembles import Ensemble, over_columns
 from glim_rs.foreign.features import Level, NotExactError, Number, Source, as_categories, inputs_of
@@ -45,7 +45,7 @@ def tree_policy(fitted: Any, inputs: Mapping[Key, Sequence[str] | None]) -> Tree
         raise GlimError(f"This {type(fitted).__name__} cannot be imported: {error}.") from error
 
 
-def imported(judge: Judge, columns: Columns) -> LinearPolicy | TreePolicy:
+def imported(judge: Judge, columns: Table) -> LinearPolicy | TreePolicy:
     """The policy that gives the judge's raw scores. Raises NotExactError."""
     subject, keys = judge.presenter.subject, judge.presenter.keys
     if subject.read is None or keys is None:
@@ -83,7 +83,7 @@ def imported(judge: Judge, columns: Columns) -> LinearPolicy | TreePolicy:
     return rule
 
 
-def sample_of(columns: Columns, inputs: Mapping[Key, Sequence[str] | None]) -> Columns:
+def sample_of(columns: Table, inputs: Mapping[Key, Sequence[str] | None]) -> Table:
     """Evenly spaced rows, and the first with each level and with a gap in each input."""
     if columns.rows <= SAMPLE:
         return columns
@@ -108,12 +108,12 @@ def _ensemble(fitted: Any) -> Ensemble:
     return form
 
 
-def _is_single(columns: Columns, key: Key) -> bool:
+def _is_single(columns: Table, key: Key) -> bool:
     position = columns.find(key)
     return position is not None and columns.dtype(position) == np.float32
 
 
-def _categories(source: Source, columns: Columns) -> Sequence[Any] | None:
+def _categories(source: Source, columns: Table) -> Sequence[Any] | None:
     if isinstance(source, Level):
         return None
     return own_categories(columns, columns.position(source.column, "The model"))
@@ -149,7 +149,7 @@ def _linear(
     )
 
 
-def _verify(rule: LinearPolicy | TreePolicy, judge: Judge, sample: Columns) -> None:
+def _verify(rule: LinearPolicy | TreePolicy, judge: Judge, sample: Table) -> None:
     theirs = judge.raw(sample)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GlimWarning)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.data.levels import level_name
+from glim_rs.tables.levels import level_name
 
 Doubles = NDArray[np.float64]
 Step = Callable[[Doubles], Doubles]

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import checks
-from glim_rs.data.columns import Columns
-from glim_rs.data.levels import LevelIndex
+from glim_rs.tables import Table
+from glim_rs.tables.levels import LevelIndex
 from glim_rs.errors import GlimError
 from glim_rs.foreign.subject import Subject
 from glim_rs.foreign.tables import Presenter
 
 
 def function_subject(
-    function: Any, sample: Columns, favorable: Any, threshold: float | None
+    function: Any, sample: Table, favorable: Any, threshold: float | None
 ) -> Subject:
     """Its second class is "accepted"."""
     name = getattr(function, "__name__", type(function).__name__)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glim_rs.data.columns import Columns, columns_of
+from glim_rs.tables import Table, as_table
 from glim_rs.errors import GlimError, warn
 from glim_rs.foreign.exact import imported, sample_of
 from glim_rs.foreign.features import NotExactError
@@ -18,7 +18,7 @@ from glim_rs.policies import Policy
 
 
 def subject_for(
-    model: Any, columns: Columns, favorable: Any, threshold: float | None
+    model: Any, columns: Table, favorable: Any, threshold: float | None
 ) -> tuple[Subject, bool]:
     """And whether the model is a plain function."""
     is_function = callable(model) and not hasattr(model, "predict") and not isinstance(model, type)
@@ -36,7 +36,7 @@ def subject_for(
 
 def rule_and_judge(
     subject: Subject,
-    columns: Columns,
+    columns: Table,
     side: int,
     threshold: float | None,
     probe: bool,
@@ -44,7 +44,7 @@ def rule_and_judge(
 ) -> tuple[Policy | None, Judge]:
     """The rule is None if the model must be probed."""
     presenter = Presenter(subject, columns, from_file)
-    columns = columns_of(columns.source, presenter.keys)
+    columns = as_table(columns.source, presenter.keys)
     on_probability = threshold is not None or (
         subject.boundary is not None and not subject.boundary_on_margin
     )

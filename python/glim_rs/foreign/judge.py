@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Columns
+from glim_rs.tables import Table
 from glim_rs.errors import GlimError
 from glim_rs.foreign.features import Doubles
 from glim_rs.foreign.subject import Link
@@ -37,7 +37,7 @@ class Judge:
             own = float(self._linked(np.float64(own)))
         return (own if self.side else -own) + (-TIE if subject.tie == self.side else TIE)
 
-    def raw(self, columns: Columns) -> Doubles:
+    def raw(self, columns: Table) -> Doubles:
         """Scores toward the favorable class, in the units of the link."""
         subject, sign = self.presenter.subject, 1 if self.side else -1
         if self.link == "label":
@@ -46,10 +46,10 @@ class Judge:
             return np.nan_to_num(sign * self._ask(subject.margin, columns), posinf=1e9, neginf=-1e9)
         return self._linked(self._chances(columns))
 
-    def scores(self, columns: Columns) -> Doubles:
+    def scores(self, columns: Table) -> Doubles:
         return self.raw(columns) - self.boundary - self.cutoff
 
-    def accepts(self, columns: Columns) -> NDArray[np.bool_]:
+    def accepts(self, columns: Table) -> NDArray[np.bool_]:
         if self.cutoff:
             # The model has no such cut-off of its own, and may add in float32.
             return self.scores(columns) >= -1e-5 * (1 + abs(self.cutoff))
@@ -60,7 +60,7 @@ class Judge:
     def shifted(self, cutoff: float) -> Self:
         return replace(self, cutoff=self.cutoff + cutoff)
 
-    def _chances(self, columns: Columns) -> Doubles:
+    def _chances(self, columns: Table) -> Doubles:
         return self._ask(self.presenter.subject.probabilities, columns, 2)[:, self.side]
 
     def _linked(self, chances: Any) -> Doubles:
@@ -68,7 +68,7 @@ class Judge:
         linked: Doubles = chances - 0.5 if self.link == "share" else np.log(odds)
         return linked
 
-    def _ask(self, call: Any, columns: Columns, *width: int) -> Doubles:
+    def _ask(self, call: Any, columns: Table, *width: int) -> Doubles:
         answer = np.asarray(self.presenter.ask(call, columns), dtype=np.float64)
         if answer.shape != (columns.rows, *width):
             raise GlimError(

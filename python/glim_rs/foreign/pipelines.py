@@ -11,8 +11,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from glim_rs.data.cells import TEXT_GAPS
-from glim_rs.data.levels import level_name
+from glim_rs.tables.cells import TEXT_GAPS
+from glim_rs.tables.levels import level_name
 from glim_rs.foreign.features import Doubles, Level, NotExactError, Number, Source, stepped
 from glim_rs.foreign.subject import quietly
 

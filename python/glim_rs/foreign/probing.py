@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Rows
+from glim_rs.tables import Rows
 from glim_rs.foreign.arena import Arena, Codes, Points
 from glim_rs.foreign.features import Doubles
 from glim_rs.foreign.judge import Judge

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.data.columns import Columns, columns_of, is_frame
-from glim_rs.data.levels import level_codes, level_name, present
+from glim_rs.tables import Table, as_table, is_frame
+from glim_rs.tables.levels import level_codes, level_name, present
 from glim_rs.errors import GlimError
 from glim_rs.foreign.subject import Call, Subject, quietly
 
@@ -19,17 +19,17 @@ from glim_rs.foreign.subject import Call, Subject, quietly
 class Presenter:
     """Calls the model on a table. `keys` are the model's columns; None if it takes them all."""
 
-    def __init__(self, subject: Subject, columns: Columns, from_file: bool = False) -> None:
+    def __init__(self, subject: Subject, columns: Table, from_file: bool = False) -> None:
         self.subject, self.from_file, self.rows_asked = subject, from_file, 0
         self.keys = _keys(subject, columns)
         self.coded: Mapping[int, Sequence[Any]] = {}
         if self.keys is not None and subject.library and not subject.steps:
-            columns = columns_of(columns.source, self.keys)
+            columns = as_table(columns.source, self.keys)
             places = self._places(columns)
             self.coded = subject.categories([own_categories(columns, at) for at in places])
-        self._forms: dict[type, list[Callable[[Columns], Any]]] = {}
+        self._forms: dict[type, list[Callable[[Table], Any]]] = {}
 
-    def ask(self, call: Call, columns: Columns) -> Any:
+    def ask(self, call: Call, columns: Table) -> Any:
         """A model does not say what it was trained on, so each likely form is tried."""
         forms = self._forms.setdefault(type(columns), self._likely_forms(columns))
         errors = []
@@ -51,7 +51,7 @@ class Presenter:
             f"{type(errors[0]).__name__}: {reason}"
         ) from errors[0]
 
-    def _likely_forms(self, columns: Columns) -> list[Callable[[Columns], Any]]:
+    def _likely_forms(self, columns: Table) -> list[Callable[[Table], Any]]:
         subject = self.subject
         if self.keys is None:
             return [self._own]
@@ -65,14 +65,14 @@ class Presenter:
             return [*pandas, self._polars, self._array]
         return [self._own, *pandas, self._polars]
 
-    def _read(self, columns: Columns) -> list[Key]:
+    def _read(self, columns: Table) -> list[Key]:
         keys, unread = self.keys or [], self.subject.unread
         return [key for key in keys if key not in unread or columns.find(key) is not None]
 
-    def _places(self, columns: Columns) -> list[int]:
+    def _places(self, columns: Table) -> list[int]:
         return [columns.position(key, "The model") for key in self._read(columns)]
 
-    def _own(self, columns: Columns) -> Any:
+    def _own(self, columns: Table) -> Any:
         table = columns.source
         if self.keys is None:
             return table
@@ -82,30 +82,30 @@ class Presenter:
         table = table.iloc[:, places]
         return table if self.subject.names is None else table.set_axis(self._read(columns), axis=1)
 
-    def _polars(self, columns: Columns) -> Any:
+    def _polars(self, columns: Table) -> Any:
         pairs = zip(self._read(columns), self._places(columns), strict=True)
         return pl.DataFrame({str(key): columns.series(at) for key, at in pairs})
 
-    def _pandas(self, columns: Columns) -> Any:
+    def _pandas(self, columns: Table) -> Any:
         pairs = zip(self._read(columns), self._places(columns), strict=True)
         cells = {key: _cells(columns, at) for key, at in pairs}
         return importlib.import_module("pandas").DataFrame(cells)
 
-    def _pandas_categories(self, columns: Columns) -> Any:
+    def _pandas_categories(self, columns: Table) -> Any:
         frame = self._pandas(columns)
         return frame.astype({key: "category" for key in frame if frame[key].dtype.kind == "O"})
 
-    def _array(self, columns: Columns) -> Any:
+    def _array(self, columns: Table) -> Any:
         if isinstance(columns.source, np.ndarray):
             return self._whole_array(columns)
         return np.column_stack([_cells(columns, at) for at in self._places(columns)])
 
-    def _whole_array(self, columns: Columns) -> Any:
+    def _whole_array(self, columns: Table) -> Any:
         places = self._places(columns)
         in_order = places == list(range(len(columns.keys)))
         return columns.source if in_order else columns.source[:, places]
 
-    def _native(self, columns: Columns) -> Any:
+    def _native(self, columns: Table) -> Any:
         """The table itself, where the library reads it as it did in training."""
         source = columns.source
         if isinstance(source, np.ndarray) and source.dtype.kind == "f" and not self.coded:
@@ -116,7 +116,7 @@ class Presenter:
                 return self._own(columns)
         return self._codes(columns)
 
-    def _codes(self, columns: Columns) -> Any:
+    def _codes(self, columns: Table) -> Any:
         matrix = np.empty((columns.rows, len(self.keys or [])))
         for feature, at in enumerate(self._places(columns)):
             if feature in self.coded:
@@ -128,7 +128,7 @@ class Presenter:
         return matrix
 
 
-def own_categories(columns: Columns, position: int) -> Sequence[Any] | None:
+def own_categories(columns: Table, position: int) -> Sequence[Any] | None:
     """The levels of a column that holds no numbers, in the order that pandas gives them."""
     if columns.dtype(position) is not None:
         return None
@@ -140,11 +140,11 @@ def own_categories(columns: Columns, position: int) -> Sequence[Any] | None:
     return present(series).drop_nulls().unique().sort().to_list() or None
 
 
-def _is_pandas(columns: Columns) -> bool:
+def _is_pandas(columns: Table) -> bool:
     return hasattr(columns.source, "iloc")
 
 
-def _cells(columns: Columns, position: int) -> NDArray[Any]:
+def _cells(columns: Table, position: int) -> NDArray[Any]:
     """A column as pandas would have read it: with NaN for a gap."""
     series = columns.series(position)
     if columns.dtype(position) is not None and (series.has_nulls() or series.dtype.is_decimal()):
@@ -155,7 +155,7 @@ def _cells(columns: Columns, position: int) -> NDArray[Any]:
     return cells
 
 
-def _keys(subject: Subject, columns: Columns) -> list[Key] | None:
+def _keys(subject: Subject, columns: Table) -> list[Key] | None:
     if subject.names is None and subject.width is None:
         return None
     if subject.names is None or not columns.is_named:

@@ -10,7 +10,7 @@ from typing import Any
 
 from glim_rs.atomic import StrPath
 from glim_rs.checks import Key
-from glim_rs.data.documents import check_version, read_text
+from glim_rs.tables.documents import check_version, read_text
 from glim_rs.errors import GlimError
 from glim_rs.game.fields import GAME_KEYS, fields_of, game_from_fields, refuse_unknown
 from glim_rs.game.patterns import expanded

@@ -4,14 +4,14 @@ import dataclasses
 import re
 from typing import Any
 
-from glim_rs.data.columns import columns_of
+from glim_rs.tables import as_table
 from glim_rs.errors import GlimError
 from glim_rs.game.rules import Game
 
 
 def expanded(game: Game, X: Any) -> Game:
     """A key with `*` that names no column stands for all that it matches and no other key names."""
-    columns = columns_of(X)
+    columns = as_table(X)
     patterns = [key for key in game.features if "*" in str(key) and columns.find(key) is None]
     features = {key: term for key, term in game.features.items() if key not in patterns}
     taken = {columns.find(key) for key in [*features, game.cost_column] if key is not None}

@@ -1,21 +1,22 @@
 """The game as a whole."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from glim_rs import checks
+from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
-from glim_rs.data.columns import Columns, columns_of
-from glim_rs.data.encoded import Encoded, Summary
-from glim_rs.data.levels import level_name
-from glim_rs.data.schema import Schema, unusable
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.buffers import Schema, Summary, merged_summaries
+from glim_rs.tables.stream import Batch, Stream
+from glim_rs.tables.levels import level_name
+from glim_rs.tables.schema import Survey
 from glim_rs.errors import GlimError
 from glim_rs.game.terms import Choice, Feature
 
-COSTS = ("quadratic", "l2", "l1", "mahalanobis", "separable")
+COSTS = tuple(_core.COST_NAMES)
 MAX_MAHALANOBIS_FEATURES = 500
 
 
@@ -24,8 +25,8 @@ class Game:
     """What people can change, and at what cost. Columns that it does not name are fixed.
 
     Being accepted is worth 1. With `u = change / reach`, a move costs `sum(u**2)` (quadratic),
-    its root (l2), `sum(abs(u))` (l1), `u @ M @ u` (mahalanobis) or `max(0, v @ u)` (separable),
-    plus the price of each switch of level.
+    its root (l2), `sum(abs(u))` (l1), `max(abs(u))` (linf), `u @ M @ u` (mahalanobis) or
+    `max(0, v @ u)` (separable), plus the price of each switch of level.
 
     Args:
         features: A `Feature` or `Choice` for each movable column, by name or position.
@@ -71,14 +72,10 @@ class Game:
 
         `options` are the other arguments of `Game`.
         """
-        columns = columns_of(X)
-        skipped = set(unusable(columns))
-        if options.get("cost_column") is not None:
-            skipped.add(columns.position(options["cost_column"], "cost_column"))
-        every = range(len(columns.keys))
-        numeric = [at for at in every if at not in skipped and columns.dtype(at) is not None]
-        encoded = Encoded(columns, Schema(numeric))
-        return cls(default_features(columns, numeric, encoded.summarize()), **options)
+        table, cost_column = as_table(X), options.get("cost_column")
+        skipped = [] if cost_column is None else [table.position(cost_column, "cost_column")]
+        rows = Stream.of(Batch(table, np.zeros(table.rows, dtype=bool)))
+        return cls(default_game(rows, skipped).features, **options)
 
     @property
     def numeric(self) -> dict[Key, Feature]:
@@ -119,11 +116,19 @@ class Game:
         return tuple(map(tuple, _positive_definite(array).tolist()))
 
 
+def default_game(rows: Stream[Table], skipped: Collection[int] = ()) -> Game:
+    head, skipped = rows.head, {*skipped, *Survey(rows).unusable()}
+    every = range(len(head.keys))
+    schema = Schema([at for at in every if at not in skipped and head.dtype(at) is not None])
+    summaries = rows.total(lambda batch: batch.table.encode(schema).summarize(), merged_summaries)
+    return Game(default_features(head, schema.numeric, summaries))
+
+
 def default_features(
-    columns: Columns, positions: list[int], summaries: list[Summary]
+    table: Table, positions: Sequence[int], summaries: list[Summary]
 ) -> dict[Key, Feature]:
     return {
-        columns.keys[at]: Feature(s.spread, lower=s.lowest, upper=s.highest, integer=s.whole)
+        table.keys[at]: Feature(s.spread, lower=s.lowest, upper=s.highest, integer=s.whole)
         for at, s in zip(positions, summaries, strict=True)
         if s.over_two_values and 1e-100 <= s.spread <= 1e100
     }

@@ -9,7 +9,7 @@ import numpy as np
 
 from glim_rs import checks
 from glim_rs.checks import settle
-from glim_rs.data.levels import level_name
+from glim_rs.tables.levels import level_name
 from glim_rs.errors import GlimError
 
 

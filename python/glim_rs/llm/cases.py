@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from glim_rs.checks import Key
-from glim_rs.data.columns import Columns, columns_of
-from glim_rs.data.levels import level_name, present
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.levels import level_name, present
 from glim_rs.errors import GlimError
 from glim_rs.policies import LinearPolicy
 
@@ -58,7 +58,7 @@ class Layout:
     """None for a category. Moved values get no more than others, or they would stand out."""
 
     @classmethod
-    def of(cls, policy: LinearPolicy, columns: Columns, also: Sequence[Key] = ()) -> "Layout":
+    def of(cls, policy: LinearPolicy, columns: Table, also: Sequence[Key] = ()) -> "Layout":
         weights = {columns.position(key, "The policy"): w for key, w in policy.weights.items()}
         positions = sorted({*weights, *(columns.position(key, "The game") for key in also)})
         decimals = [
@@ -70,7 +70,7 @@ class Layout:
         return cls(tuple(columns.keys[at] for at in positions), tuple(decimals))
 
     def rows(self, table: Any) -> list[Row]:
-        columns = columns_of(table)
+        columns = as_table(table)
         cells: list[list[Cell]] = []
         for key, decimals in zip(self.keys, self.decimals, strict=True):
             at = columns.position(key, "The policy")

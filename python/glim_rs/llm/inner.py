@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.behaviors import ProposedMoves
-from glim_rs.data.columns import Columns, columns_of
-from glim_rs.data.levels import LevelIndex, fold, level_name
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.levels import LevelIndex, fold, level_name
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Feature, Game
 from glim_rs.llm.cases import Cell, Row, name_of, number
@@ -47,10 +47,10 @@ class SimulatedMoves(ProposedMoves):
 
     def propose(self, policy: Any, X: Any, game: Game) -> Any:
         policy = published_rule(policy)
-        model, columns = language_model(self.model, "model"), columns_of(X, policy.columns)
+        model, columns = language_model(self.model, "model"), as_table(X, policy.columns)
         source = columns
         if self.examples_from is not None:
-            source = columns_of(self.examples_from, policy.columns)
+            source = as_table(self.examples_from, policy.columns)
         stage, shown = Stage(policy, game, source), None
         if self.examples_from is not None:
             chosen = np.random.default_rng([model.seed, 3]).permutation(source.rows) < _POOL_ROWS
@@ -142,9 +142,9 @@ class Proposals(ProposedMoves):
                     self._take(row, name, value)
 
     def propose(self, policy: Any, X: Any, game: Game) -> Any:
-        return self.table(columns_of(X, policy.columns))
+        return self.table(as_table(X, policy.columns))
 
-    def table(self, columns: Columns) -> pl.DataFrame:
+    def table(self, columns: Table) -> pl.DataFrame:
         """As wide as the table, whose columns may be known by position only."""
         layout = self._stage.layout
         series = [pl.Series(str(key), [None] * columns.rows) for key in columns.keys]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Columns
+from glim_rs.tables import Table
 from glim_rs.errors import warn
 from glim_rs.llm.cases import Layout, Row
 from glim_rs.llm.examples import POOL_ROWS_A_CLASS, Pool, draw, shuffled
@@ -114,7 +114,7 @@ class Lessons:
         stage: Stage,
         model: LanguageModel,
         outcomes: Mapping[str, str],
-        columns: Columns,
+        columns: Table,
         qualified: NDArray[np.bool_],
         weights: NDArray[np.float64] | None,
     ) -> None:

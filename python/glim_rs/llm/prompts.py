@@ -7,7 +7,7 @@ from string import Template
 
 from glim_rs import checks
 from glim_rs.atomic import StrPath
-from glim_rs.data.documents import read_text
+from glim_rs.tables.documents import read_text
 from glim_rs.errors import GlimError
 from glim_rs.game import Choice, Feature
 from glim_rs.llm.backends.base import Message, Request

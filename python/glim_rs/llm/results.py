@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.evaluation import Evaluation
+from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.intervals import Interval, wilson
 from glim_rs.llm.move_report import MoveReport
 from glim_rs.llm.outer import Verdicts

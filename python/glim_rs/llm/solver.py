@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.behaviors import Behavior
-from glim_rs.data.columns import Columns
-from glim_rs.data.documents import check_version
-from glim_rs.data.labels import Classes
-from glim_rs.data.levels import level_name
+from glim_rs.tables import Table
+from glim_rs.tables.documents import check_version
+from glim_rs.tables.labels import Classes
+from glim_rs.tables.levels import level_name
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.llm.backends import address_of
@@ -40,7 +40,7 @@ class Teaching:
 
     rule: LinearPolicy
     game: Game
-    columns: Columns
+    columns: Table
     qualified: NDArray[np.bool_]
     weights: NDArray[np.float64] | None
     classes: Classes
@@ -85,17 +85,17 @@ class Decider:
         return dataclasses.replace(self, model=dataclasses.replace(self.model, **changes))
 
     def decide(
-        self, rule: LinearPolicy, columns: Columns, progress: Progress = lambda _: None
+        self, rule: LinearPolicy, columns: Table, progress: Progress = lambda _: None
     ) -> Verdicts:
         scores, rows = rule.decision_function(columns), self.judge.layout.rows(columns)
         with Runner(self.model, progress) as runner:
             return self._decide(runner, scores, rows)
 
-    def scores(self, rule: LinearPolicy, columns: Columns) -> NDArray[np.float64]:
+    def scores(self, rule: LinearPolicy, columns: Table) -> NDArray[np.float64]:
         return _complete(self.decide(rule, columns))
 
     def outcomes(
-        self, rule: Any, game: Game, columns: Columns, behavior: Behavior | None = None
+        self, rule: Any, game: Game, columns: Table, behavior: Behavior | None = None
     ) -> list[NDArray[np.bool_]]:
         """Who is accepted before and after everyone has responded to the published rule."""
         people = Stage(published_rule(rule), game, columns, self.judge.layout).play(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs.behaviors import Behavior
-from glim_rs.data.columns import Columns, columns_of
+from glim_rs.tables import Table, as_table
 from glim_rs.encounter import Encounter
 from glim_rs.errors import GlimError
 from glim_rs.game import Choice, Feature, Game
@@ -43,7 +43,7 @@ class Stage:
     """`rule_keys` and `movable` are keyed by index in the layout, by default that of `columns`."""
 
     def __init__(
-        self, rule: LinearPolicy, game: Game, columns: Columns, layout: Layout | None = None
+        self, rule: LinearPolicy, game: Game, columns: Table, layout: Layout | None = None
     ) -> None:
         self.rule, self.game = rule, game
         self.layout = layout or Layout.of(rule, columns, list(game.features))
@@ -63,7 +63,7 @@ class Stage:
 
     def play(
         self,
-        columns: Columns,
+        columns: Table,
         behavior: Behavior | None = None,
         rows: NDArray[np.bool_] | None = None,
     ) -> People:
@@ -71,7 +71,7 @@ class Stage:
         encounter = Encounter(self.rule, columns, self.game, None)
         response = encounter.respond(behavior)
         kept = np.ones(columns.rows, dtype=bool) if rows is None else rows
-        gamed = columns_of(response.features, columns.keys).subset(kept)
+        gamed = as_table(response.features, columns.keys).subset(kept)
         before, after = self.layout.rows(columns.subset(kept)), self.layout.rows(gamed)
         multipliers = BoundGame(self.game, columns).multipliers()
         return People(

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Columns
+from glim_rs.tables import Table
 from glim_rs.errors import warn
-from glim_rs.evaluation import Evaluation
+from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.intervals import paired_interval
 from glim_rs.llm.plan import Plan, Planner
 from glim_rs.llm.results import Decided, HybridPoint, Study
@@ -24,7 +24,7 @@ HYBRID_SHARES = (0.0, 0.1, 0.25, 0.5, 1.0)
 def run_study(
     design: Design,
     teaching: Teaching,
-    test: Columns,
+    test: Table,
     test_qualified: NDArray[np.bool_],
     progress: Progress = lambda _: None,
 ) -> tuple[Study, Decider]:
@@ -41,7 +41,7 @@ def run_study(
     return study, Decider(design.model, trial.aware, trial.lessons.margin(design.model.share))
 
 
-def plan_study(design: Design, teaching: Teaching, test: Columns) -> Plan:
+def plan_study(design: Design, teaching: Teaching, test: Table) -> Plan:
     """What `run_study` would send."""
     with Planner(design.model) as planner:
         trial = Trial(design, teaching, test, planner)

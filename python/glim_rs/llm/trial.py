@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.behaviors import Behavior, Rational
-from glim_rs.data.columns import Columns
+from glim_rs.tables import Table
 from glim_rs.errors import GlimError
 from glim_rs.llm import inner
 from glim_rs.llm.cases import Row
@@ -49,7 +49,7 @@ class Design:
 class Trial:
     """Asks everything, the most wanted first in case the money runs out. It has no test labels."""
 
-    def __init__(self, design: Design, teaching: Teaching, test: Columns, runner: Runner) -> None:
+    def __init__(self, design: Design, teaching: Teaching, test: Table, runner: Runner) -> None:
         self.design, self.runner = design, runner
         self.lessons = lessons = teaching.lessons(design.model)
         self._stage = stage = lessons.stage

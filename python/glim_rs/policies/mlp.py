@@ -25,7 +25,7 @@ class MLPPolicy(Policy):
     linear: LinearPolicy
     units: Sequence[LinearPolicy]
     outputs: Sequence[float]
-    _is_exhaustive = False
+    _has_proofs = False
 
     def __post_init__(self) -> None:
         settle(self, units=tuple(self.units))

@@ -12,6 +12,9 @@ from glim_rs.policies.mlp import MLPPolicy
 from glim_rs.policies.trees import Tree, TreePolicy
 
 
+POLICIES = ("linear", "trees", "mlp", "gnn")
+
+
 def kind_of(policy: Policy) -> str:
     return {MLPPolicy: "mlp", TreePolicy: "trees"}.get(type(policy), "linear")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
-from glim_rs.data.levels import level_name
+from glim_rs.tables.levels import level_name
 from glim_rs.errors import GlimError
 from glim_rs.policies.base import Policy
 

@@ -16,8 +16,8 @@ from typing import Any
 
 from glim_rs import _core
 from glim_rs.errors import GlimError, import_extra
-from glim_rs.shards.blocks import Blocks, Steps, T, U, folded, through
-from glim_rs.shards.messages import announce
+from glim_rs.tables.batches import Batches, Steps, T, U, folded, through
+from glim_rs.tables.messages import announce
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 30
@@ -73,13 +73,13 @@ def workers_of(client: Any) -> dict[str, int]:
     return dict(sorted(threads.items()))
 
 
-class ClusterBlocks(Blocks[T]):
+class ClusterBatches(Batches[T]):
     def __init__(self, client: Any, runs: Sequence[tuple[str, Any]], steps: Steps = ()) -> None:
         """`runs` are futures of lists of blocks, each with the worker that should hold it."""
         self._client, self._runs, self._steps = client, runs, steps
 
     @classmethod
-    def of(cls, client: Any, workers: Sequence[str], blocks: Sequence[T]) -> "ClusterBlocks[T]":
+    def of(cls, client: Any, workers: Sequence[str], blocks: Sequence[T]) -> "ClusterBatches[T]":
         count, runs = min(len(workers), len(blocks)), []
         for k, worker in enumerate(workers[:count]):
             run = blocks[k * len(blocks) // count : (k + 1) * len(blocks) // count]
@@ -87,11 +87,11 @@ class ClusterBlocks(Blocks[T]):
             runs.append((worker, _submit(client, worker, partial(list, run))))
         return cls(client, runs)
 
-    def map(self, step: Callable[[T], U | None]) -> "ClusterBlocks[U]":
-        return ClusterBlocks(self._client, self._runs, (*self._steps, step))
+    def map(self, step: Callable[[T], U | None]) -> "ClusterBatches[U]":
+        return ClusterBatches(self._client, self._runs, (*self._steps, step))
 
-    def keep(self) -> "ClusterBlocks[T]":
-        return ClusterBlocks(self._client, self._each(partial(_kept, steps=self._steps)))
+    def keep(self) -> "ClusterBatches[T]":
+        return ClusterBatches(self._client, self._each(partial(_kept, steps=self._steps)))
 
     def fold(self, merge: Callable[[T, T], T]) -> T:
         futures = [run for _, run in self._each(partial(folded, steps=self._steps, merge=merge))]

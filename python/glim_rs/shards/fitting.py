@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 from glim_rs import checks
 from glim_rs.atomic import StrPath
 from glim_rs.behaviors.choose import behavior_for
-from glim_rs.data.labels import Classes, labels_of
-from glim_rs.data.read.options import Options, strings
-from glim_rs.data.split import labeled
+from glim_rs.tables.labels import Classes, labels_of
+from glim_rs.tables.read.options import Options, strings
+from glim_rs.tables.split import labeled
 from glim_rs.errors import GlimError
 from glim_rs.model import Model
 from glim_rs.shards.budget import Budget
 from glim_rs.shards.sides import Outcomes
 from glim_rs.shards.table import ShardedTable
 from glim_rs.shards.training import ShardedTraining, check_trainable, class_factors
-from glim_rs.solvers.choose import SOLVERS, policy_name, solve
-from glim_rs.solvers.gradient import Optimizer
+from glim_rs.training.choose import SOLVERS, policy_name, solve
+from glim_rs.training.gradient import Optimizer
 
 if TYPE_CHECKING:
     from glim_rs.estimator import StrategicClassifier

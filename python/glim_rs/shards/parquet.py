@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import polars as pl
 
-from glim_rs.data.read.columns import settle_columns
-from glim_rs.data.read.folder import ParquetRows, parquet_files
-from glim_rs.data.read.options import Options
+from glim_rs.tables.read.columns import settle_columns
+from glim_rs.tables.read.folder import ParquetRows, parquet_files
+from glim_rs.tables.read.options import Options
 from glim_rs.errors import GlimError
-from glim_rs.shards.messages import DATA_ROW, shifted
+from glim_rs.tables.messages import DATA_ROW, shifted
 
 _PROBE_ROWS = 256
 

@@ -12,11 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs import checks
-from glim_rs.data.columns import columns_of
-from glim_rs.data.labels import Classes, labels_of
-from glim_rs.data.split import Draw, check_unlabeled
+from glim_rs.tables import as_table
+from glim_rs.tables.labels import Classes, labels_of
+from glim_rs.tables.split import Draw, check_unlabeled
 from glim_rs.errors import GlimError
-from glim_rs.shards.blocks import Blocks
+from glim_rs.tables.batches import Batches
 from glim_rs.shards.counts import detached
 from glim_rs.shards.table import Part, ShardedTable
 
@@ -57,7 +57,7 @@ def joined(parts: Sequence[Rows]) -> Rows:
 class Side:
     table: ShardedTable
     names: Sequence[str]
-    blocks: Blocks[Rows]
+    blocks: Batches[Rows]
     totals: Counts
 
     @property
@@ -97,7 +97,7 @@ class Outcomes:
 
     def __init__(self, table: ShardedTable, label: str, wanted_by: str = "--label") -> None:
         self.table, blank = table, table.blank()
-        self.label = blank.columns[columns_of(blank).position(label, wanted_by)]
+        self.label = blank.columns[as_table(blank).position(label, wanted_by)]
         counting = table.parts([self.label]).map(partial(_count_labels, self.label))
         self._counts = counting.fold(add)
         overall = sum((counts for _, counts in self._counts), Counter[Any]())

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from glim_rs.data.read.folder import is_parquet
-from glim_rs.data.read.levels import tidy_text
-from glim_rs.data.read.names import kept_as_text
-from glim_rs.data.read.options import Options, flag
+from glim_rs.tables.read.folder import is_parquet
+from glim_rs.tables.read.levels import tidy_text
+from glim_rs.tables.read.names import kept_as_text
+from glim_rs.tables.read.options import Options, flag
 from glim_rs.errors import warn
-from glim_rs.shards.blocks import Blocks, LocalBlocks, T
+from glim_rs.tables.batches import Batches, LocalBatches, T
 from glim_rs.shards.budget import Budget
-from glim_rs.shards.cluster import ClusterBlocks, workers_of
+from glim_rs.shards.cluster import ClusterBatches, workers_of
 from glim_rs.shards.counts import add_counts, count_values, is_complete, stand_in
-from glim_rs.shards.messages import counting_from, listening
+from glim_rs.tables.messages import counting_from, listening
 from glim_rs.shards.parquet import ParquetPiece, parquet_pieces
 from glim_rs.shards.text import TextPiece, text_pieces
 
@@ -56,12 +56,12 @@ class ShardedTable:
         self.budget, self.threads, self.name = budget, threads, options.file
         workers = {} if client is None else workers_of(client)
         pieces = _pieces(path.expanduser(), options, budget)
-        self._pieces: Blocks[tuple[int, Piece]] = LocalBlocks([*enumerate(pieces)])
+        self._pieces: Batches[tuple[int, Piece]] = LocalBatches([*enumerate(pieces)])
         if workers:
-            self._pieces = ClusterBlocks.of(client, [*workers], [*enumerate(pieces)])
+            self._pieces = ClusterBatches.of(client, [*workers], [*enumerate(pieces)])
             self.threads = threads or min(workers.values())
         self.is_text = isinstance(pieces[0], TextPiece)
-        self._kept: Blocks[Part] | None = None
+        self._kept: Batches[Part] | None = None
 
         survey = self._pieces.map(_survey).fold(_Survey.merge)
         if not any(survey.rows):
@@ -69,7 +69,7 @@ class ShardedTable:
         self._reader = _reader(survey, pieces[0], options)
         self.schema, self.rows = self._reader.dtypes, sum(survey.rows)
 
-    def parts(self, names: Sequence[str] | None = None) -> Blocks[Part]:
+    def parts(self, names: Sequence[str] | None = None) -> Batches[Part]:
         """Every column, or at least those in `names`."""
         if self._kept is not None:
             return self._kept

@@ -14,14 +14,14 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from glim_rs.data.read.columns import settle_columns
-from glim_rs.data.read.delimited import read_delimited
-from glim_rs.data.read.layout import HEAD_ROWS, Layout
-from glim_rs.data.read.options import Options
-from glim_rs.data.read.rows import keep_data
-from glim_rs.data.read.source import load
+from glim_rs.tables.read.columns import settle_columns
+from glim_rs.tables.read.delimited import read_delimited
+from glim_rs.tables.read.layout import HEAD_ROWS, Layout
+from glim_rs.tables.read.options import Options
+from glim_rs.tables.read.rows import keep_data
+from glim_rs.tables.read.source import load
 from glim_rs.errors import GlimError
-from glim_rs.shards.messages import DATA_ROW, listening, shifted
+from glim_rs.tables.messages import DATA_ROW, listening, shifted
 
 _HEAD_BYTES = 1 << 20
 _CELL_BYTES = 24

@@ -72,7 +72,7 @@ fn fill<T: Real + Element>(
 ) -> PyResult<bool> {
     let mut array = out.cast::<PyArrayDyn<T>>()?.try_readwrite()?;
     let values = array.as_slice_mut()?;
-    run(out.py(), threads, &[], |workers| job(workers, values))
+    run(out.py(), (threads, None), &[], |workers| job(workers, values))
 }
 
 /// Returns whether the output is finite.
@@ -119,7 +119,9 @@ fn store<T: Real + Element>(
     threads: Option<usize>,
 ) -> PyResult<attention::Context<T>> {
     let (source, layers) = (matrix(tokens)?, layers(stack)?);
-    run(tokens.py(), threads, &[], |workers| attention::Context::new(workers, &source, &layers))
+    run(tokens.py(), (threads, None), &[], |workers| {
+        attention::Context::new(workers, &source, &layers)
+    })
 }
 
 #[pymethods]

@@ -211,7 +211,7 @@ impl<'a> Behavior<'a> {
                 Box::new(AgainstTrees::new(setting, trees))
             }
             (Self::BestAffordable, _) => {
-                return refuse("only trees are trained on the best_affordable moves");
+                return refuse("only trees are trained on the best affordable moves");
             }
             (Self::GradientStep { .. }, Kind::Trees(_)) => {
                 return refuse("Trees have no slope for GradientStep. Choose another behavior.");

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::game::Game;
 use crate::parallel::blocks;
 use crate::policy::Linear;
-use crate::simd::{LANES, Lanes, Real, Rows, tiles, vectorized};
+use crate::simd::{Lanes, Real, Rows, tiles, vectorized};
 use crate::table::{Scaling, Table, Tile};
 use crate::{Result, ensure};
 

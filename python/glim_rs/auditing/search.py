@@ -1,0 +1,130 @@
+"""The one search that an audit's figures come from, kept batch by batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glim_rs.auditing.movers import Movers
+from glim_rs.behaviors import Behavior, Network
+from glim_rs.game import Game
+from glim_rs.model import Model
+from glim_rs.simulation import Response, Simulation
+from glim_rs.simulation.evaluation import Tally
+from glim_rs.simulation.response import joined_responses
+from glim_rs.tables import Flags, Floats, Rows, Table, Vector
+from glim_rs.tables.stream import Batch, Counts, Stream, at_ranks, joined, sampled_ranks
+
+COUNTS = ("rows", "qualified", "rejected", "get_in", "get_in_at_most", "gave_up", "approximate")
+
+
+@dataclass(frozen=True)
+class Searched:
+    """A batch, and what became of its rows.
+
+    Attributes:
+        before, accepted: Accepted if nobody responds; the chance of it afterwards.
+        got_in: Rejected at first, and accepted if everyone responds.
+        counts: As `COUNTS`.
+    """
+
+    rows: Batch[Table]
+    response: Response
+    before: Flags
+    accepted: Floats
+    burdens: Vector
+    got_in: Flags
+    movers: Movers
+    tally: Tally
+    counts: Counts
+
+
+class Sample(NamedTuple):
+    """Some rows in memory. The simulation has their outcomes, and so need not search again."""
+
+    rows: Batch[Table]
+    simulation: Simulation
+
+
+class Search:
+    """Every row responds once. On a graph, rows with a weight of 0 take part but do not count."""
+
+    def __init__(
+        self,
+        model: Model,
+        rows: Stream[Table],
+        game: Game,
+        behavior: Behavior,
+        threads: int | None,
+    ) -> None:
+        self.model, self.rows, self.game, self.behavior = model, rows, game, behavior
+        self._simulate = partial(Simulation, model, game=game, behavior=behavior, threads=threads)
+        self.batches = rows.map(partial(_searched, self._simulate)).keep()
+        self.tally: Tally = self.total(lambda searched: searched.tally)
+        counts = self.total(lambda searched: searched.counts)
+        self.counts: dict[str, int] = dict(zip(COUNTS, counts.tolist(), strict=True))
+
+    def total(self, step: Callable[[Searched], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        return self.batches.map(step).fold(merge)
+
+    def sample(self, size: int) -> Sample:
+        """About so many rows that can be studied without the others."""
+        size = self.rows.rows if isinstance(self.behavior, Network) else size
+        ranks = sampled_ranks(self.rows.totals, min(size, self.rows.most_rows))
+        return self._sample(lambda searched: at_ranks(ranks, searched.rows))
+
+    def sample_of_those_in(self, size: int) -> Sample:
+        """About so many of the rows that get in."""
+        numbers = self.total(lambda s: [(s.rows.start, int(s.got_in.sum()))])
+        starts, counts = np.array(numbers).T
+        first = dict(zip(starts, np.cumsum(counts) - counts, strict=True))
+        ranks = sampled_ranks(np.array([counts.sum(), 0]), min(size, self.rows.most_rows))[0]
+
+        def choose(searched: Searched) -> Flags:
+            places: Rows = first[searched.rows.start] + np.cumsum(searched.got_in) - 1
+            return searched.got_in & np.isin(places, ranks)
+
+        return self._sample(choose)
+
+    def _sample(self, choose: Callable[[Searched], Flags]) -> Sample:
+        def pick(searched: Searched) -> list[tuple[Any, ...]]:
+            if not (kept := choose(searched)).any():
+                return []
+            rows = searched.rows.picked(kept, self.rows.whole is None)
+            return [(rows, searched.response._take(kept), searched.burdens[kept])]
+
+        parts, responses, burdens = zip(*self.total(pick), strict=True)
+        rows = joined(parts)
+        simulation = self._simulate(rows.table)
+        simulation.outcomes = joined_responses(responses)
+        simulation.burdens = np.concatenate(burdens)
+        return Sample(rows, simulation)
+
+
+def _searched(simulate: Callable[[Table], Simulation], rows: Batch[Table]) -> Searched:
+    simulation, counted = simulate(rows.table), rows.counted
+    moves, before = simulation.moves, simulation.before
+    got_in = moves.accepted & ~before & counted
+    flags = (
+        counted,
+        rows.qualified,
+        ~before,
+        got_in,
+        got_in | (simulation.undecided & ~before),
+        moves._has("not_found"),
+        moves._has("moved_approximate"),
+    )
+    return Searched(
+        rows,
+        moves._take(np.ones(rows.rows, dtype=bool)),
+        before,
+        simulation.expected().accepted,
+        simulation.burdens,
+        got_in,
+        Movers.of(simulation, rows, np.flatnonzero(got_in & moves.moved)),
+        Tally.of(simulation, rows),
+        np.array([(each & counted).sum() for each in flags]),
+    )

@@ -1,0 +1,116 @@
+"""Trains the baselines and each solver's policy, and measures them alike."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from glim_rs.comparison.agreement import agreement
+from glim_rs.comparison.result import BASELINES, POLICY_OF_SOLVER, UNFAIR_TO_HONEST, Comparison
+from glim_rs.errors import named, warn
+from glim_rs.model import Model
+from glim_rs.simulation import Simulation
+from glim_rs.simulation.evaluation import Evaluation, Tally, warn_of_giving_up
+from glim_rs.tables import Table
+from glim_rs.tables.stream import Batch, Stream
+from glim_rs.training import Settings, TrainingSet, trainer_for
+from glim_rs.training.choose import model_of
+from glim_rs.training.rows import Progress
+
+_BUILDS_ON = {"shifted": ["naive"], "strategic": ["shifted", "fixed_only"]}
+
+
+def compare(
+    training: TrainingSet, test: Stream[Table], label: str, progress: Progress = lambda _: None
+) -> Comparison:
+    """On a graph, `test` has the training rows too, with a weight of 0."""
+    settings, models, tallies = training.settings, dict[str, Model](), dict[str, Tally]()
+    for name, model in _trained(training, label, progress):
+        progress(f"Evaluating {name}")
+        models[name], tallies[name] = model, test.total(partial(_tally, model, settings.threads))
+    results = {name: tally.evaluation(models[name].seconds) for name, tally in tallies.items()}
+    if stopped := [name for name, model in models.items() if model.converged is False]:
+        warn(f"Training stopped before it had converged, for: {', '.join(stopped)}.")
+    warn_of_giving_up(models["naive"], (tally.gave_up for tally in tallies.values()))
+    _warn_if_unfair(results)
+
+    features, table = list(training.layout.inputs), training.source.head
+    movable = {table.find(key) for key in training.game.features}
+    comparison = Comparison(
+        data=_sizes(training, test, len(features)),
+        game=training.game,
+        fixed_columns=[key for key in features if table.find(key) not in movable],
+        models=models,
+        policies=results,
+        rates_before={name: tally.rates("before") for name, tally in tallies.items()},
+        weighted=settings.class_weight is not None or len({*settings.error_costs}) > 1,
+        exact=all(tally.exact for tally in tallies.values()),
+    )
+    if "strategic" in models and "attention" in models:
+        progress("Comparing the solvers")
+        three = [models[name] for name in ("naive", "strategic", "attention")]
+        comparison.agreement.update(agreement(three, test, settings.threads))
+    return comparison
+
+
+def _tally(model: Model, threads: int | None, rows: Batch[Table]) -> Tally:
+    return Tally.of(Simulation(model, rows.table, threads=threads), rows)
+
+
+def _trained(training: TrainingSet, label: str, progress: Progress) -> Iterator[tuple[str, Model]]:
+    """A model's seconds include those of the policies that it builds on."""
+    settings, seconds = training.settings, dict[str, float]()
+    gradient = trainer_for(settings.kind, "gradient")(training)
+
+    def report(name: str, text: str) -> None:
+        progress(f"Training {name}: {text}")
+
+    solved = (name for solver, name in POLICY_OF_SOLVER.items() if solver in settings.solvers)
+    for name in [*BASELINES, *solved]:
+        training.progress, started = partial(report, name), time.perf_counter()
+        solver = "attention" if name == "attention" else "gradient"
+        if solver == "gradient":
+            fit = getattr(gradient, name)
+        else:
+            fit = trainer_for(settings.kind, solver)(training).strategic
+        if fit is None:
+            continue
+        earlier = sum(seconds.get(other, 0) for other in _BUILDS_ON.get(name, []))
+        seconds[name] = time.perf_counter() - started + earlier
+        model, arguments = model_of(training, fit, label), _estimator_arguments(solver, settings)
+        yield name, replace(model, settings=arguments, seconds=seconds[name])
+
+
+def _estimator_arguments(solver: str, settings: Settings) -> dict[str, Any]:
+    names = ("cost_scales", "class_weight", "false_accept_cost", "false_reject_cost")
+    return {"solver": solver} | {name: getattr(settings, name) for name in names}
+
+
+def _sizes(training: TrainingSet, test: Stream[Table], features: int) -> dict[str, Any]:
+    classes = test.sums()
+    tested = int(classes.sum())
+    # On a graph the test rows are among the training rows, without their labels.
+    trained = training.count - tested * training.on_graph
+    return {
+        "rows": trained + tested,
+        "features": features,
+        "train_rows": trained,
+        "test_rows": tested,
+        "majority": float(classes.max() / tested),
+    }
+
+
+def _warn_if_unfair(results: dict[str, Evaluation]) -> None:
+    plain = results["naive"].accuracy_before
+    unfair = [
+        f"{name} {result.accuracy_before:.1%}"
+        for name, result in results.items()
+        if name != "fixed_only" and result.accuracy_before < plain - UNFAIR_TO_HONEST
+    ]
+    if unfair:
+        warn(
+            f"Some policies do badly on people who do not respond: {', '.join(unfair)}, against "
+            f"{plain:.1%} for naive. If fewer people game than assumed, lower "
+            f"{named('participation', '--participation')}."
+        )

@@ -1,1 +1,0 @@
-"""Tables: reading, screening, encoding and writing."""

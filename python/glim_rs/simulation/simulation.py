@@ -1,0 +1,175 @@
+"""One model, table, game and behavior: everyone's response, and its expected outcome."""
+
+import dataclasses
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glim_rs.behaviors import Behavior, Network, ProposedMoves, Rational
+from glim_rs.errors import GlimError
+from glim_rs.game import Game
+from glim_rs.game.binding import BoundGame
+from glim_rs.model import Model
+from glim_rs.policies import Policy
+from glim_rs.policies.probed import ProbedPolicy
+from glim_rs.simulation.response import Response
+from glim_rs.simulation.setting import Setting
+from glim_rs.simulation.verification import confirmed, judged, probed
+from glim_rs.tables import Flags, Floats, Vector, as_table
+
+
+class ExpectedOutcome(NamedTuple):
+    """Each row's chances, over who takes part."""
+
+    accepted: Floats
+    moved: Floats
+    gamed: Floats
+    """Of being accepted only by moving."""
+
+
+class Simulation:
+    """Each search runs once, when its result is first asked for.
+
+    Args:
+        model: A `Model`, or a bare policy.
+        game, behavior: By default the model's own.
+        scales: Multiply each row's costs.
+    """
+
+    def __init__(
+        self,
+        model: Policy,
+        X: Any,
+        game: Game | None = None,
+        behavior: Behavior | None = None,
+        threads: int | None = None,
+        scales: Vector | None = None,
+    ) -> None:
+        self.model = model = Model.of(model)
+        if (game := model.game if game is None else game) is None:
+            what = "A bare policy" if model.verifier is None else "Your own model"
+            raise GlimError(f"{what} needs a game. Pass one, such as Game.from_data(X).")
+        self.table, self.game = as_table(X, model.columns), game
+        self.behavior = model.behavior_for(behavior)
+        bound, policy = BoundGame(game, self.table), model.policy
+        if isinstance(policy, ProbedPolicy):
+            policy = policy.rejecting_all(bound, self.table)
+        self.setting = Setting(policy, bound, self.table, threads, scales)
+
+    def varied(
+        self,
+        *,
+        rows: Flags | None = None,
+        game: Game | None = None,
+        behavior: Behavior | None = None,
+        cost_scale: float = 1.0,
+        cutoff: float = 0.0,
+    ) -> "Simulation":
+        """With only `rows`, another game or behavior, higher costs, or a higher cut-off."""
+        game, table, scales = game or self.game, self.table, self.setting.scales
+        if rows is not None:
+            table, scales = table.take(rows), None if scales is None else scales[rows]
+        game = dataclasses.replace(game, cost_scale=game.cost_scale * cost_scale)
+        model = self.model._shifted(cutoff) if cutoff else self.model
+        behavior = behavior or self.behavior
+        return Simulation(model, table, game, behavior, self.setting.threads, scales)
+
+    @property
+    def is_rational(self) -> bool:
+        return isinstance(self.behavior, Rational)
+
+    def scores(self) -> Vector:
+        """Each row's own, before any neighbor's counts."""
+        if self.model.is_probed:
+            return self.model.decision_function(self.table)
+        return self.setting.scores()
+
+    @cached_property
+    def before(self) -> Flags:
+        """Accepted if nobody responds."""
+        if self.is_rational:
+            return self.outcomes._has("already_accepted")
+        return self.behavior._mix(self.scores()) >= 0
+
+    @cached_property
+    def outcomes(self) -> Response:
+        """If everyone responds. It may lack the moves themselves, which take time to write."""
+        if self.model.verifier is not None or "moves" in vars(self):
+            return self.moves
+        return self._marked(self.setting.outcomes(self._fields()))
+
+    @cached_property
+    def moves(self) -> Response:
+        """The outcomes, with the new values and codes of each movable column."""
+        setting, policy, verifier = self.setting, self.model.policy, self.model.verifier
+        if verifier is None:
+            return self._marked(setting.moves(self._fields()))
+        if not self.is_rational:
+            self._check_behavior()
+            moves = judged(setting, verifier, setting.moves(self._fields()), self.model.is_probed)
+        elif isinstance(policy, ProbedPolicy):
+            moves = probed(setting, verifier, policy.queries)
+        else:
+            moves = confirmed(setting, verifier)
+        return self._marked(moves)
+
+    def respond(self) -> Response:
+        """The outcomes, with the table afterwards."""
+        moves, features = self.moves, self.moves.features
+        if features is None:
+            features = self.setting.submitted(moves._numbers, moves._codes)
+        return dataclasses.replace(moves, features=features, _numbers={}, _codes={})
+
+    def expected(self, share: float | None = None) -> ExpectedOutcome:
+        """`share` replaces the game's participation."""
+        share = self.game.participation if share is None else share
+        if not isinstance(self.behavior, Network):
+            response, before = self.outcomes, self.before
+            accepted = (1 - share) * before + share * response.accepted
+            gamed = share * (response.accepted & ~before)
+            return ExpectedOutcome(accepted, share * response.moved, gamed)
+        totals, draws = np.zeros((3, self.table.rows)), 0
+        for responds in self.behavior._responders(self.table.rows, share):
+            is_all = responds.all() or self.model.verifier is not None
+            response = self.outcomes if is_all else self.setting.outcomes(self._fields(responds))
+            totals += [response.accepted, response.moved, response.accepted & response.moved]
+            draws += 1
+        return ExpectedOutcome(*totals / draws)
+
+    @cached_property
+    def burdens(self) -> Vector:
+        """Each row's cheapest cost of acceptance, capped at 1."""
+        is_cheapest = isinstance(self.behavior, Rational | Network)
+        response = (self if is_cheapest else self.varied(behavior=Rational())).outcomes
+        return np.where(response.accepted, response.cost, 1.0)
+
+    @property
+    def undecided(self) -> Flags:
+        """The rejected rows that might get in, had every search run to its end."""
+        undecided = self.outcomes._undecided
+        if isinstance(self.behavior, Network) and len(self.outcomes._open_rows):
+            # One node's move can carry any other.
+            return ~self.outcomes.accepted
+        return undecided
+
+    def _fields(self, responds: Flags | None = None) -> Any:
+        # People see the model that is probed, and not what stands in for it.
+        shown = self.model if self.model.is_probed else self.model.policy
+        return self.setting.fields(self.behavior, shown, responds)
+
+    def _marked(self, response: Response) -> Response:
+        has_proofs = self.model.policy._has_proofs
+        return dataclasses.replace(response, _has_proofs=has_proofs, _is_rational=self.is_rational)
+
+    def _check_behavior(self) -> None:
+        if isinstance(self.behavior, Network):
+            raise GlimError(
+                "The Network behavior mixes neighbors' scores, which your own model cannot "
+                "confirm. Pass its weights as a LinearPolicy."
+            )
+        if self.model.is_probed and not isinstance(self.behavior, ProposedMoves):
+            raise GlimError(
+                f"The {type(self.behavior).__name__} behavior needs a model that can be imported, "
+                "but this one can only be probed. Use Rational(), or a subclass of ProposedMoves."
+            )

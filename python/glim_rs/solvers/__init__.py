@@ -1,1 +1,0 @@
-"""Ways to train a policy. Each maps a `Training` to a `Solution`."""

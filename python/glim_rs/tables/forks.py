@@ -1,0 +1,29 @@
+"""Polars hangs in a forked process whose parent has used it, so it is tried first."""
+
+import os
+import threading
+from functools import cache
+
+import polars as pl
+
+from glim_rs.errors import GlimError
+
+_LOADED_IN = os.getpid()
+_SECONDS = 3
+
+
+def check_polars() -> None:
+    if os.getpid() != _LOADED_IN and not _answers(os.getpid()):
+        raise GlimError(
+            "This needs Polars, which cannot run in a process that was forked after its parent "
+            'used it. Start the workers with multiprocessing.get_context("spawn"), or use joblib.'
+        )
+
+
+@cache
+def _answers(_process: int) -> bool:
+    query = pl.LazyFrame({"level": [1, 2]}).group_by("level").len()
+    thread = threading.Thread(target=query.collect, daemon=True)
+    thread.start()
+    thread.join(_SECONDS)
+    return not thread.is_alive()

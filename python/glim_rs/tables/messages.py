@@ -1,0 +1,71 @@
+"""Errors and notices that arise in one block, put in terms of the whole table."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from glim_rs.errors import GlimError, GlimWarning, warn
+
+DATA_ROW = r"data row (\d+(?:,\d{3})*)"
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+# The warnings filter belongs to the whole process.
+_LISTENING = threading.RLock()
+
+
+def shifted(message: str, place: str, by: int) -> str:
+    """Add to each number that the pattern `place` captures, outside the user's quoted text."""
+
+    def add(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        number = int(match[1].replace(",", "")) + by
+        return match[0].replace(match[1], f"{number:,}" if place == DATA_ROW else str(number))
+
+    return re.sub(rf"(?<!\w)'[^']*'|{place}", add, message)
+
+
+@contextmanager
+def counting_from(start: int) -> Iterator[None]:
+    """For work on a block whose first row is row `start` of the table."""
+    try:
+        yield
+    except GlimError as error:
+        if not start:
+            raise
+        raise GlimError(shifted(str(error), r"row (\d+) \(counting from 0\)", start)) from error
+
+
+@contextmanager
+def listening(notices: dict[str, str]) -> Iterator[None]:
+    """Hold warnings back, and put the first of each kind in `notices`.
+
+    Never wait for a worker meanwhile: it may be a thread of this process.
+    """
+    with _LISTENING, warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always", GlimWarning)
+        yield
+    for warning in heard:
+        if issubclass(warning.category, GlimWarning):
+            notices.setdefault(_kind(str(warning.message)), str(warning.message))
+        else:
+            warnings.warn(warning.message, stacklevel=1)
+
+
+def announce(notices: Iterable[dict[str, str]]) -> None:
+    first: dict[str, str] = {}
+    for some in notices:
+        first = first | some | first
+    for message in first.values():
+        counted = re.search(r"\d (rows?\b|cells)", message)
+        warn(message + " That count is for one block of the table." * bool(counted))
+
+
+def _kind(message: str) -> str:
+    """The words up to the first example; the quoted text before that names the column."""
+    quoted = [*_QUOTED.finditer(message)]
+    if not quoted:
+        return re.sub(r"[\d,]", "", message)
+    end = quoted[1].start() if len(quoted) > 1 else None
+    return message[: quoted[0].end()] + re.sub(r"[\d,]", "", message[quoted[0].end() : end])

@@ -1,0 +1,73 @@
+"""The view of a Polars frame."""
+
+from glim_rs.tables.forks import check_polars
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from glim_rs.checks import Key
+from glim_rs.tables.table import Table, NewLevels, NewNumbers
+from glim_rs.tables.types import Rows, numpy_type
+from glim_rs.tables.levels import typed_levels
+
+
+class PolarsTable(Table):
+    def __init__(self, frame: pl.DataFrame, keys: Sequence[Key]) -> None:
+        check_polars()
+        super().__init__(frame, keys)
+        self._frame = frame
+
+    def _take(self, rows: Rows) -> Table:
+        return PolarsTable(self._frame[rows], self.keys)
+
+    def detached(self) -> Self:
+        return type(self)(detached(self._frame), self.keys)
+
+    def dtype(self, position: int) -> np.dtype[Any] | None:
+        return numpy_type(self.series(position).dtype)
+
+    def _series(self, position: int) -> pl.Series:
+        return self._frame.to_series(position)
+
+    def replaced(self, numbers: NewNumbers, levels: NewLevels, widened: set[int]) -> Any:
+        changed = []
+        for position, (rows, new) in numbers.items():
+            series = self.series(position)
+            if position in widened or (self.dtype(position) == np.float64):
+                series = series.cast(pl.Float64)
+            if series.dtype.is_float():
+                values = pl.Series(series.name, new).cast(series.dtype)
+                # Rows that stay are already in `new`, but a null has become NaN.
+                changed.append(
+                    values.zip_with(pl.Series(rows), series) if series.has_nulls() else values
+                )
+            else:
+                moved = self._new_numbers(position, new[rows], series.filter(rows).to_numpy())
+                changed.append(_scattered(series, rows, pl.Series(moved)))
+        for position, (rows, names) in levels.items():
+            new = self._new_levels(position, names)
+            changed.append(_scattered(self.series(position), rows, new))
+        return self._frame.with_columns(changed)
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The rows of tables with the same columns."""
+    keys = tables[0].keys
+    frames = [pl.DataFrame({str(k): t.series(at) for at, k in enumerate(keys)}) for t in tables]
+    return PolarsTable(pl.concat(frames, how="vertical_relaxed", rechunk=True), keys)
+
+
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text that is picked from a frame can keep all of that frame's text in memory."""
+    texts = (column for column in frame if column.dtype == pl.String)
+    return frame.with_columns(pl.Series(text.name, text.to_list(), pl.String) for text in texts)
+
+
+def _scattered(series: pl.Series, rows: NDArray[np.bool_], values: pl.Series) -> pl.Series:
+    if not rows.any():
+        return series
+    spread = values.cast(series.dtype).gather(np.maximum(np.cumsum(rows) - 1, 0))
+    return spread.zip_with(pl.Series(rows), series).alias(series.name)

@@ -1,0 +1,217 @@
+"""Split CSV and its relatives into columns.
+
+A regular file takes one pass of Polars. Any other is first rewritten as a regular one by the
+standard library's slower, more forgiving reader, which also knows line numbers.
+"""
+
+import csv
+import io
+import re
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from glim_rs.tables.cells import NUMBER_GAPS, is_word, shorten
+from glim_rs.tables.read.buffer import Data, contains, count, has_bare_cr, lines, may_hold_codes
+from glim_rs.tables.read.encoding import to_utf8
+from glim_rs.tables.read.layout import Layout, Row, find_layout, is_blank
+from glim_rs.tables.read.names import kept_as_text
+from glim_rs.tables.read.numbers import AMBIGUOUS
+from glim_rs.tables.read.options import Options
+from glim_rs.tables.read.separator import (
+    declared_separator,
+    find_separator,
+    head_rows,
+    split_rows,
+)
+
+Schema = dict[str, type[pl.DataType]]
+
+_FLOAT = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?")
+_WHOLE = re.compile(r"-?\d{1,18}")
+_PLAIN = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
+_END = "\ufdd0\ufdd1"  # Unicode sets these aside for a program's own use.
+
+
+def read_delimited(path: Path, data: Data, options: Options) -> tuple[pl.DataFrame, Layout, str]:
+    """The cells, as text or plain numbers, with the layout and the separator that were found."""
+    data = to_utf8(data, options)
+    if re.match(rb'\s*(?:<\?xml|<!doctype|<html|\[?\s*\{\s*")', data[:200], re.IGNORECASE):
+        raise options.error(
+            "holds HTML, XML or JSON, not delimited text. If it is JSON Lines, end its name in "
+            ".jsonl; if it is a failed download, fetch it again."
+        )
+    declared, data = declared_separator(data)
+    separator = options.separator or declared or find_separator(data, options)
+    if separator is None:
+        # One column: keep looking for commas only if no cell can hold one.
+        whole = any(re.fullmatch(r"-?[\d.]+,\d+", "".join(row)) for _, row in head_rows(data, ";"))
+        separator = ";" if whole else ","
+    head = head_rows(data, separator)
+    layout = find_layout([row for _, row in head], options)
+    skipped = head[layout.start - 1][0] if layout.start else 0
+    schema = _schema([row for _, row in head[layout.start :]], layout.names, options)
+
+    has_quotes = contains(data, '"')
+    bare_cr = has_bare_cr(data)
+    if bare_cr and not has_quotes:
+        data, bare_cr = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n"), False
+    # Polars reads 007 as 7. A few columns are checked sooner as text than by a scan of the file.
+    whole_share = list(schema.values()).count(pl.Int64) / len(schema)
+    if whole_share < 0.05 or may_hold_codes(data, separator):
+        schema = _as_text(schema, pl.Int64)
+    # Polars takes a quote after a space for text, and a bare CR for part of a cell.
+    padded = separator == " " or (has_quotes and _has_spaced_quotes(data, separator))
+    frame = None
+    unpaired = has_quotes and count(data, '"') % 2 == 1
+    if not (padded or bare_cr or unpaired):
+        source = data if isinstance(data, bytes) else path.absolute()
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            frame = _if_regular(
+                _parse(source, skipped, separator, schema), data, skipped, separator
+            )
+    if frame is None:
+        regular = _rewrite(data, skipped, separator, padded, len(schema), options)
+        try:
+            frame = _parse(regular, 0, ",", schema)
+        except pl.exceptions.PolarsError as error:
+            raise options.damaged("delimited text", error) from error
+    if not padded and _is_spaced(data, skipped, separator):
+        texts = (column for column in frame[:, 1:] if column.dtype == pl.String)
+        frame = frame.with_columns(text.str.strip_prefix(" ") for text in texts)
+    return frame, layout, separator
+
+
+def _has_spaced_quotes(data: Data, separator: str) -> bool:
+    """Whether a space stands between a separator and an opening quote."""
+    spaced = f'{separator} "'
+    return contains(data, spaced) and contains(re.sub(rb'"[^"]*"', b'"', data), spaced)
+
+
+def _is_spaced(data: Data, header_line: int, separator: str) -> bool:
+    """Whether the header, as in `a, b, c`, shows that a space is part of each separator."""
+    header = "".join(islice(lines(data), max(header_line - 1, 0), header_line))
+    return header.count(separator) == header.count(f"{separator} ") > 0
+
+
+def _schema(rows: list[Row], names: list[str], options: Options) -> Schema:
+    """Let Polars parse the columns that start with plain numbers."""
+    schema: Schema = dict.fromkeys(names, pl.String)
+    kept = kept_as_text(names, options)
+    full = [row for row in rows if len(row) == len(names)]
+    for name, cells in zip(names, zip(*full, strict=True), strict=False):
+        filled = [cell for cell in set(cells) if cell.lower() not in NUMBER_GAPS]
+        if name in kept or not filled:
+            continue
+        if all(map(_WHOLE.fullmatch, filled)):
+            schema[name] = pl.Int64
+        elif (
+            options.decimal != ","
+            and any(_FLOAT.fullmatch(cell) and not re.match(AMBIGUOUS, cell) for cell in filled)
+            and all(map(_PLAIN.fullmatch, filled))
+        ):
+            schema[name] = pl.Float64
+    return schema
+
+
+def _as_text(schema: Schema, *dtypes: type[pl.DataType]) -> Schema:
+    return {name: pl.String if dtype in dtypes else dtype for name, dtype in schema.items()}
+
+
+def _parse(
+    source: bytes | Path, skipped: int, separator: str, schema: Schema, gap: str | None = None
+) -> pl.DataFrame:
+    """Parse; if a later cell is not what the first rows promised, allow more and try again."""
+    numeric = [name for name, dtype in schema.items() if dtype != pl.String]
+    try:
+        return pl.read_csv(
+            source,
+            has_header=False,
+            separator=separator,
+            skip_lines=skipped,
+            schema=schema,
+            null_values=dict.fromkeys(numeric, gap) if gap and numeric else None,
+            raise_if_empty=False,
+            glob=False,
+        )
+    except pl.exceptions.ComputeError as error:
+        failure = re.match(r"could not parse `(.*?)` as dtype `([if])64`", str(error), re.DOTALL)
+        if failure is None:
+            raise
+    if gap is None and failure[1].lower() in NUMBER_GAPS:
+        # With one column left as text, a row of markers cannot pass for an empty row.
+        if len(numeric) == len(schema):
+            schema = schema | {numeric[0]: pl.String}
+        return _parse(source, skipped, separator, schema, failure[1])
+    failed = (pl.Int64,) if failure[2] == "i" else (pl.Int64, pl.Float64)
+    return _parse(source, skipped, separator, _as_text(schema, *failed), gap)
+
+
+def _if_regular(
+    frame: pl.DataFrame, data: Data, skipped: int, separator: str
+) -> pl.DataFrame | None:
+    """The frame, or None unless every line had the full number of cells."""
+    tail = data[-1000:]
+    blank_lines = max(tail[len(tail.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
+    frame = frame.head(max(frame.height - blank_lines, 0))
+    if frame.width == 1 or not frame[:, -1].has_nulls():
+        return frame
+    # Polars pads a short row with nulls, so count the separators to see that none is lacking.
+    found = count(data, separator) - "".join(islice(lines(data), skipped)).count(separator)
+    if contains(data, '"'):
+        texts = (column for column in frame if column.dtype == pl.String)
+        found -= sum(int(text.str.count_matches(separator, literal=True).sum()) for text in texts)
+    return frame if found == frame.height * (frame.width - 1) else None
+
+
+def _rewrite(
+    data: Data, skipped: int, separator: str, padded: bool, width: int, options: Options
+) -> bytes:
+    """The rows of data as regular CSV, or an error that names the first ragged line."""
+    output = io.StringIO()
+    writer = csv.writer(output)
+    # An open quote swallows the end mark, which is how it shows.
+    source = chain(islice(lines(data), skipped, None), ["\n", _END])
+    note: tuple[int, Row] | None = None
+    after_gap = False
+    next_line = skipped + 1
+    for last_line, row in split_rows(source, separator, padded):
+        line, next_line = next_line, skipped + last_line + 1
+        if row and _END in row[-1]:
+            if row == [_END]:
+                break
+            raise options.error(
+                f"a quote opened in line {line} is never closed. The file may be cut short."
+            )
+        if is_blank(row) or row == ["```"] or row == ["\x1a"]:
+            after_gap = True
+            row = [""] * width
+        elif len(row) == 1 < width and (after_gap or row[0].startswith("#")) and is_word(row[0]):
+            note = note or (line, row)
+            continue
+        elif note:
+            raise _ragged(*note, width, options)
+        elif len(row) < width or not is_blank(row[width:]):
+            raise _ragged(line, row, width, options)
+        else:
+            after_gap = False
+        writer.writerow(row[:width])
+    if note:
+        options.notice(f"skipped the note below the table, {shorten(note[1][0])}.")
+    return output.getvalue().encode()
+
+
+def _ragged(line: int, row: Row, width: int, options: Options) -> Exception:
+    cause = (
+        "The file may be cut short; complete or remove that line."
+        if len(row) < width
+        else "Put quotes around cells that hold the separator, or name the right one with "
+        "--separator (separator=)."
+    )
+    cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
+    return options.error(
+        f"line {line}, {shorten(', '.join(row))}, has {cells}, but the table has {width} "
+        f"columns. {cause}"
+    )

@@ -1,0 +1,85 @@
+"""From a path to a typed table."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from glim_rs.atomic import StrPath
+from glim_rs.tables.read.columns import settle_columns
+from glim_rs.tables.read.delimited import read_delimited
+from glim_rs.tables.read.excel import read_excel
+from glim_rs.tables.read.folder import read_folder
+from glim_rs.tables.read.options import Options, check_decimal, check_separator, strings
+from glim_rs.tables.read.rows import keep_data
+from glim_rs.tables.read.source import load
+from glim_rs.tables.read.typed import read_arrow, read_jsonl, read_parquet
+
+
+def read_table(
+    path: StrPath,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    columns: Sequence[str] | None = None,
+    text: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    parse: Sequence[str] | None = None,
+) -> pl.DataFrame:
+    """Read CSV, TSV, Parquet, Arrow, JSON Lines or Excel, as people save them.
+
+    The file's conventions are found from its content. Where two readings remain, a `GlimError`
+    names them and the argument that settles it.
+
+    Args:
+        path: The file, which may be compressed; or a folder of Parquet files.
+        separator: The character between cells.
+        decimal: The decimal mark, "." or ",".
+        encoding: The text encoding, by Python's name for it.
+        sheet: A workbook's sheet, by name or by number from 1.
+        columns: Names for the columns of a file without a header.
+        text: Columns to keep as text, as written. Unknown names are ignored.
+        missing: Cells that mean a gap, besides the usual ones.
+        parse: If given, every other column is kept as text, or in the type that its file stores.
+    """
+    if isinstance(columns, str):
+        columns = columns.split(",")
+    options = Options(
+        file=str(path),
+        separator=check_separator(separator),
+        decimal=check_decimal(decimal),
+        encoding=encoding,
+        sheet=sheet,
+        columns=None if columns is None else strings(columns),
+        text=strings(text),
+        missing=tuple(marker.strip() for marker in strings(missing)),
+        parse=None if parse is None else strings(parse),
+    )
+    return read_with(Path(path), options)
+
+
+def read_with(path: Path, options: Options) -> pl.DataFrame:
+    file = path.expanduser()
+    if os.path.isdir(file):
+        return settle_columns(read_folder(file, options), options, untyped=(), separator=None)
+    kind, data = load(file, options)
+    found_separator = None
+    untyped: set[str] = set()
+    if kind == "delimited":
+        frame, layout, found_separator = read_delimited(file, data, options)
+        frame = keep_data(frame, layout, options)
+        untyped = set(frame.columns)
+    elif kind == "excel":
+        frame = read_excel(data[:], options)
+        untyped = set(frame.columns)
+    elif kind == "jsonl":
+        frame, untyped = read_jsonl(data[:], options)
+    else:
+        frame = (read_parquet if kind == "parquet" else read_arrow)(data[:], options)
+    del data
+    if frame.is_empty():
+        raise options.error("has no rows of data.")
+    return settle_columns(frame, options, untyped=untyped, separator=found_separator)

@@ -1,0 +1,95 @@
+"""Find the columns that are no features, without ever seeing a whole column.
+
+Each is screened as a short column that has what matters of the whole one.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from glim_rs.tables.buffers import Schema, Summary
+from glim_rs.tables.levels import present
+from glim_rs.tables.of_polars import detached
+from glim_rs.tables.screen import set_aside
+from glim_rs.tables.stream import Batch, Stream
+from glim_rs.tables.table import Table
+
+_COUNTED_VALUES = 10_000
+"""Of more values, those with the lowest hashes are counted: a sample, each with its full count."""
+_STAND_IN_ROWS = 200_000
+_PROBE_ROWS = 200
+
+_Profile = tuple[Summary | None, pl.DataFrame | None]
+"""A numeric column's summary; and the counts of levels, or of numbers that might be ids."""
+
+
+def set_aside_in_batches(
+    rows: Stream[Table], sample: Table, positions: Sequence[int]
+) -> dict[int, str]:
+    """Those of the columns at `positions` that are no features, each with a short reason."""
+    profiles = rows.total(partial(_profiles, positions), lambda a, b: [*map(_merged, a, b)])
+    reasons = {
+        at: _reason(sample.series(at), *profile, rows.rows)
+        for at, profile in zip(positions, profiles, strict=True)
+    }
+    return {at: reason for at, reason in reasons.items() if reason}
+
+
+def _reason(
+    sample: pl.Series, summary: Summary | None, counts: pl.DataFrame | None, rows: int
+) -> str | None:
+    short = sample
+    if counts is not None:
+        has_gaps = summary.has_gaps if summary else counts["count"].sum() < rows
+        short = _stand_in(counts).alias(sample.name).extend_constant(None, int(has_gaps))
+    elif summary is not None:
+        ends = [summary.lowest, summary.highest] * 3 if summary.weight else []
+        short = pl.Series(sample.name, [*ends, *[None] * summary.has_gaps], pl.Float64)
+    # A sample of a counter is too sparse to look like one.
+    if counts is not None and summary and summary.whole and counts.height > _COUNTED_VALUES:
+        dense = summary.highest - summary.lowest < 2 * summary.weight
+        if dense and (counts["count"] == 1).all():
+            return "an id"
+    return set_aside(short.to_frame()).get(sample.name)
+
+
+def _profiles(positions: Sequence[int], batch: Batch[Table]) -> list[_Profile]:
+    table = batch.table
+    numeric = [at for at in positions if table.dtype(at) is not None]
+    summaries = dict(zip(numeric, table.encode(Schema(numeric), 1).summarize(), strict=True))
+    return [(summaries.get(at), _counts(table.series(at), summaries.get(at))) for at in positions]
+
+
+def _counts(column: pl.Series, summary: Summary | None) -> pl.DataFrame | None:
+    dtype = column.dtype
+    if dtype.is_nested() or dtype.is_temporal() or dtype in (pl.Binary, pl.Object):
+        return None
+    if summary is not None:
+        spread_out = column.gather_every(max(len(column) // _PROBE_ROWS, 1)).drop_nulls()
+        if not summary.whole or spread_out.n_unique() < len(spread_out) / 2:
+            return None
+    counts = present(column).drop_nulls().alias("value").value_counts()
+    return _bounded(counts.cast({"count": pl.Int64}))
+
+
+def _merged(first: _Profile, second: _Profile) -> _Profile:
+    summary = first[0] and second[0] and first[0].merge(second[0])
+    if first[1] is None or second[1] is None:
+        return summary, None
+    return summary, _bounded(pl.concat([first[1], second[1]]).group_by("value").sum())
+
+
+def _bounded(counts: pl.DataFrame) -> pl.DataFrame:
+    if counts.height > _COUNTED_VALUES:
+        counts = counts.bottom_k(_COUNTED_VALUES + 1, by=pl.col("value").hash())
+    return detached(counts)
+
+
+def _stand_in(counts: pl.DataFrame) -> pl.Series:
+    """A column with these values and counts; or, if that would be long, these proportions."""
+    ordered = counts.sort("value")
+    sizes = ordered["count"].to_numpy()
+    sizes = np.ceil(sizes * min(1.0, _STAND_IN_ROWS / max(sizes.sum(), 1))).astype(np.int64)
+    return ordered["value"].gather(np.arange(len(sizes)).repeat(sizes))

@@ -1,0 +1,190 @@
+"""Labeled rows as a stream of batches. A table in memory is the stream with one batch."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import add
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from glim_rs.tables.batches import Batches, OneBatch
+from glim_rs.tables.buffers import Buffers, stacked_buffers
+from glim_rs.tables.messages import counting_from
+from glim_rs.tables.of_polars import stacked
+from glim_rs.tables.table import Table
+from glim_rs.tables.types import Flags, Rows, Vector
+
+T = TypeVar("T", Table, Buffers)
+U = TypeVar("U", Table, Buffers)
+R = TypeVar("R")
+Counts = NDArray[np.int64]
+"""Of unqualified rows and of qualified ones, along the last axis."""
+
+SEED = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Batch(Generic[T]):
+    """Some rows, with what is known of them beside their features.
+
+    Attributes:
+        qualified: Whether the label is the favorable one. Without labels, no row's is.
+        weights: Of the rows in training and in figures. On a graph, 0 hides a row's label.
+        groups: For comparing burdens.
+        before: The rows of each class in the earlier batches.
+    """
+
+    table: T
+    qualified: Flags
+    weights: Vector | None = None
+    groups: pl.Series | None = None
+    before: Counts = field(default_factory=lambda: np.zeros(2, np.int64))
+
+    @property
+    def rows(self) -> int:
+        return len(self.qualified)
+
+    @property
+    def start(self) -> int:
+        """The number of its first row in the stream."""
+        return int(self.before.sum())
+
+    @property
+    def counted(self) -> Flags:
+        """The rows that figures are about."""
+        return np.ones(self.rows, dtype=bool) if self.weights is None else self.weights > 0
+
+    def sums(self, values: NDArray[Any] | None = None) -> Vector:
+        """The weighted sum, or else the weight, of the unqualified rows and of the qualified."""
+        if self.weights is not None:
+            values = self.weights if values is None else values * self.weights
+        return np.bincount(self.qualified, values, minlength=2).astype(np.float64)
+
+    def take(self, rows: Rows | Flags) -> "Batch[T]":
+        return Batch(
+            self.table.take(rows),
+            self.qualified[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups.gather(np.arange(self.rows)[rows]),
+            self.before.copy(),
+        )
+
+    def picked(self, kept: Flags, detach: bool) -> "Batch[T]":
+        """With `detach`, the rows hold on to none of this batch's memory."""
+        part = self.take(kept)
+        return replace(part, table=part.table.detached()) if detach else part
+
+
+def joined(parts: Sequence[Batch[T]]) -> Batch[T]:
+    if len(parts) == 1:
+        return replace(parts[0], before=np.zeros(2, np.int64))
+    stack: Any = stacked if isinstance(parts[0].table, Table) else stacked_buffers
+    weights = [part.weights for part in parts if part.weights is not None]
+    groups = [part.groups for part in parts if part.groups is not None]
+    return Batch(
+        stack([part.table for part in parts]),
+        np.concatenate([part.qualified for part in parts]),
+        np.concatenate(weights) if weights else None,
+        pl.concat(groups) if groups else None,
+    )
+
+
+@dataclass(frozen=True)
+class Stream(Generic[T]):
+    """Whatever trains on rows or measures them takes one, and so works from memory, disk and Dask.
+
+    Attributes:
+        head: A table with the rows' columns.
+        totals: The rows of each class.
+        most_rows: That a sample may hold.
+        whole: The only batch, if the rows are in memory.
+    """
+
+    head: Table
+    batches: Batches[Batch[T]]
+    totals: Counts
+    most_rows: int = sys.maxsize
+    whole: Batch[T] | None = None
+
+    @staticmethod
+    def of(batch: Batch[Table]) -> "Stream[Table]":
+        totals = np.bincount(batch.qualified, minlength=2)
+        return Stream(batch.table, OneBatch(batch), totals, whole=batch)
+
+    @property
+    def rows(self) -> int:
+        return int(self.totals.sum())
+
+    def map(self, step: Callable[[Batch[T]], R | None]) -> Batches[R]:
+        """An error in `step` names its row in the whole stream."""
+        return self.batches.map(partial(_counting, step))
+
+    def total(self, step: Callable[[Batch[T]], R], merge: Callable[[R, R], R] = add) -> R:
+        return self.map(step).fold(merge)
+
+    def sums(self) -> Vector:
+        """The weight of each class. Only rows in memory have weights of their own."""
+        return self.totals.astype(np.float64) if self.whole is None else self.whole.sums()
+
+    def kept(self, step: Callable[[Batch[T]], Batch[U]]) -> "Stream[U]":
+        """The same rows after `step`, which is done once however often they are visited."""
+        batches = self.map(step).keep()
+        whole = None if self.whole is None else batches.fold(add)
+        return Stream(self.head, batches, self.totals, self.most_rows, whole)
+
+    def picked(self, choose: Callable[[Batch[T]], Flags]) -> Batch[T]:
+        """The chosen rows of every batch, in memory. There must be some."""
+        return joined(self.total(partial(_picked, choose, self.whole is None)))
+
+    def spaced(self, every: int, run: int = 1) -> Batch[T]:
+        """One in `every` runs of so many rows."""
+        return self.picked(partial(_spaced, every, run))
+
+    def sample(self, size: int) -> Batch[T]:
+        """A seeded choice of about `size` rows, in which both classes keep their shares."""
+        return self.picked(partial(at_ranks, sampled_ranks(self.totals, min(size, self.most_rows))))
+
+    def balanced(self, size: int) -> Batch[T]:
+        """A seeded choice of at most `size` rows of each class."""
+        size = min(size, self.most_rows // 2)
+        ranks = [_drawn(np.random.default_rng(SEED), total, size) for total in self.totals]
+        return self.picked(partial(at_ranks, ranks))
+
+
+def sampled_ranks(totals: Counts, size: int) -> list[Rows]:
+    """For each class, which of its rows are in a sample of about `size`."""
+    generator = np.random.default_rng(SEED)
+    if size >= totals.sum():
+        return [*map(np.arange, totals)]
+    wanted = [max(1, round(size * total / totals.sum())) for total in totals]
+    return [_drawn(generator, totals[side], wanted[side]) for side in (1, 0)][::-1]
+
+
+def at_ranks(ranks: Sequence[Rows], batch: Batch[T]) -> Flags:
+    """The rows of a batch that have these places in their class."""
+    kept = np.zeros(batch.rows, dtype=bool)
+    for side, (chosen, first) in enumerate(zip(ranks, batch.before, strict=True)):
+        members = np.flatnonzero(batch.qualified == side)
+        kept[members[chosen[(first <= chosen) & (chosen < first + len(members))] - first]] = True
+    return kept
+
+
+def _drawn(generator: np.random.Generator, total: int, count: int) -> Rows:
+    return generator.choice(total, min(total, count), replace=False)
+
+
+def _counting(step: Callable[[Batch[T]], R], batch: Batch[T]) -> R:
+    with counting_from(batch.start):
+        return step(batch)
+
+
+def _picked(choose: Callable[[Batch[T]], Flags], detach: bool, batch: Batch[T]) -> list[Batch[T]]:
+    return [batch.picked(kept, detach)] if (kept := choose(batch)).any() else []
+
+
+def _spaced(every: int, run: int, batch: Batch[T]) -> Flags:
+    return np.equal((batch.start + np.arange(batch.rows)) // run % every, 0)

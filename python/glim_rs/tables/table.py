@@ -1,0 +1,190 @@
+"""One view of any table, which converts each column once."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from glim_rs import checks
+from glim_rs.checks import Key
+from glim_rs.errors import GlimError
+from glim_rs.tables.buffers import Buffers, Schema
+from glim_rs.tables.forks import check_polars
+from glim_rs.tables.levels import Levels, fold, typed_levels
+from glim_rs.tables.types import Codes, Flags, Floats, Rows, as_floats, is_single
+
+MAX_COLUMNS = 10_000
+T = TypeVar("T")
+
+NewNumbers = Mapping[int, tuple[Flags, Floats]]
+"""For each column that may change: the rows that do, and the whole column afterwards."""
+NewLevels = Mapping[int, tuple[Flags, Levels]]
+"""The same, with the new levels of only the rows that change."""
+
+
+class Table(ABC):
+    """The user's array or frame, which is `source`, with its columns known by position.
+
+    It never changes. Whatever a policy or a game asks of it is converted once, and kept.
+    """
+
+    def __init__(self, source: Any, keys: Sequence[Key]) -> None:
+        rows = len(source)
+        if len(keys) > MAX_COLUMNS:
+            raise GlimError(
+                f"The table has {len(keys):,} columns; the limit is {MAX_COLUMNS:,}. Drop some."
+            )
+        if rows == 0 or not keys:
+            lacking = "feature(s)" if rows else "rows"
+            raise GlimError(
+                f"The table is empty: 0 {lacking} (shape={rows, len(keys)}) while a minimum of 1 "
+                "is required."
+            )
+        for key, count in Counter(keys).items():
+            refuse_pattern(str(key))
+            if count > 1:
+                raise GlimError(f"The table has {count} columns named {key!r}. Rename one.")
+        self.keys = list(keys)
+        self.source, self.rows = source, rows
+        self._levels: dict[int, Levels] = {}
+        self._kept: dict[Any, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": {}}
+
+    @property
+    def is_named(self) -> bool:
+        return self.keys != list(range(len(self.keys)))
+
+    @cached_property
+    def _positions(self) -> dict[Key, int]:
+        folded = Counter(fold(str(key)) for key in self.keys)
+        positions: dict[Key, int] = {}
+        for position, key in enumerate(self.keys):
+            if folded[fold(str(key))] == 1:
+                positions[fold(str(key))] = position
+            positions[position] = position
+        return positions | {key: position for position, key in enumerate(self.keys)}
+
+    def find(self, key: Key) -> int | None:
+        """By name or position; failing that, by name without regard to case or padding."""
+        return self._positions.get(key, self._positions.get(fold(str(key))))
+
+    def position(self, key: Key, wanted_by: str) -> int:
+        position = self.find(key)
+        if position is not None:
+            return position
+        hint = checks.suggestion(key, self.keys, "columns")
+        if not self.is_named:
+            hint = f"Its columns are the positions 0 to {len(self.keys) - 1}."
+        raise GlimError(f"{wanted_by} names the column {key!r}, which the table lacks. {hint}")
+
+    @abstractmethod
+    def dtype(self, position: int) -> np.dtype[Any] | None:
+        """The type of a numeric column's values; None for any other column."""
+
+    def series(self, position: int) -> pl.Series:
+        check_polars()
+        return self._series(position)
+
+    def numbers(self, position: int) -> Floats:
+        """A float32 or float64 column, with NaN where it is missing."""
+        if (matrix := self._kept.get("matrix")) is not None:
+            return matrix[:, position]  # type: ignore[no-any-return]
+        return self._once(("numbers", position), lambda: self._numbers(position))
+
+    def levels(self, position: int) -> Levels:
+        if position not in self._levels:
+            self._levels[position] = self._find_levels(position)
+        return self._levels[position]
+
+    def coded(self, position: int, levels: Sequence[str]) -> tuple[Codes, list[str]]:
+        """As `Levels.coded`."""
+        return self._once(("codes", position, *levels), lambda: self.levels(position).coded(levels))
+
+    def encode(self, schema: Schema, threads: int | None = None) -> Buffers:
+        """The columns of `schema` as the core reads them. Floats are borrowed, not copied."""
+        is_whole = list(schema.numeric) == list(range(len(self.keys)))
+
+        def encode() -> Buffers:
+            numbers = self._once("matrix", self._matrix) if is_whole else None
+            if numbers is None:
+                numbers = [as_floats(self.numbers(at)) for at in schema.numeric]
+            codes = [self.coded(at, levels)[0] for at, levels in schema.levels.items()]
+            names = [repr(self.keys[at]) for at in schema.numeric]
+            return Buffers(self.rows, numbers, codes, schema.code_counts, names, None, threads)
+
+        levels = [(at, *names) for at, names in schema.levels.items()]
+        return self._once(("buffers", checks.threads(threads), *schema.numeric, *levels), encode)
+
+    def take(self, rows: Rows | Flags) -> "Table":
+        """These rows: a mask, or row numbers in any order and with any repeats."""
+        if rows.dtype == bool and rows.all():
+            return self
+        taken = self._take(np.flatnonzero(rows) if rows.dtype == bool else rows)  # type: ignore[arg-type]
+        taken._levels = {at: Levels(own.names, own.places[rows]) for at, own in self._levels.items()}
+        return taken
+
+    def detached(self) -> Self:
+        """The same rows, holding on to no memory of a table that they were taken from."""
+        return self
+
+    def check_order(self, values: Any, name: str) -> None:  # noqa: B027
+        """Warn if `values`, one a row, say of themselves that they are in another order."""
+
+    @abstractmethod
+    def replaced(self, numbers: NewNumbers, levels: NewLevels, widened: set[int]) -> Any:
+        """A copy of the table in its own kind. Columns in `widened` become float64."""
+
+    @abstractmethod
+    def _series(self, position: int) -> pl.Series: ...
+
+    @abstractmethod
+    def _take(self, rows: Rows) -> "Table": ...
+
+    def _once(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = make()
+        kept: T = self._kept[key]
+        return kept
+
+    def _numbers(self, position: int) -> Floats:
+        series = self.series(position)
+        if self.dtype(position) is None and series.null_count() < len(series):
+            raise GlimError(
+                f"Column {self.keys[position]!r} must hold numbers, but it holds values such as "
+                f"{series.drop_nulls()[0]!r}. Convert it, or treat it as a category (a Choice)."
+            )
+        single = is_single(self.dtype(position))
+        return as_floats(series.cast(pl.Float32 if single else pl.Float64).to_numpy())
+
+    def _find_levels(self, position: int) -> Levels:
+        return Levels.of(self.series(position))
+
+    def _matrix(self) -> Floats | None:
+        """All columns as one row-major matrix, if that is how they are stored."""
+        return None
+
+    def _new_levels(self, position: int, new: Levels) -> pl.Series:
+        """`new` in the column's type."""
+        dtype = self.series(position).dtype
+        names = pl.Series(new.names, dtype=pl.String).gather(new.places)
+        return typed_levels(names, dtype, self.keys[position])
+
+    def _new_numbers(self, position: int, new: Floats, old: Any) -> Any:
+        """`new` in the column's type. Whole numbers get the step added, and so keep every digit."""
+        dtype = self.dtype(position)
+        if dtype is None or dtype.kind == "f":
+            return new
+        step = np.rint(new - np.asarray(old, dtype=np.float64)).astype(np.int64)
+        return (np.asarray(old).astype(np.int64) + step).astype(dtype)
+
+
+def refuse_pattern(name: str) -> None:
+    """Polars takes such a name for a pattern that selects other columns."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        raise GlimError(f"A column cannot be named {name!r}. Rename it.")

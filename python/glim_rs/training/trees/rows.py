@@ -1,0 +1,54 @@
+"""Training rows as a tree learner takes them, before and after they respond."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from glim_rs import _core
+from glim_rs.behaviors.base import CoreFields
+from glim_rs.policies import TreePolicy
+from glim_rs.tables import Vector
+from glim_rs.tables.buffers import Buffers
+from glim_rs.tables.stream import Batch, joined
+from glim_rs.training.rows import TrainingSet
+
+TreeRows = Batch[Buffers]
+"""With float64 numbers, and weights whose mean is 1."""
+
+
+def tree_rows(training: TrainingSet) -> TreeRows:
+    rows, table = training.whole, training.whole.table
+    numbers = np.empty((rows.rows, len(table.names)))
+    for index in range(numbers.shape[1]):
+        numbers[:, index] = table.column(index)
+    weights = np.ones(rows.rows) if rows.weights is None else rows.weights / rows.weights.mean()
+    return replace(rows, table=replace(table, numbers=numbers), weights=weights)
+
+
+def weights_of(rows: TreeRows) -> Vector:
+    assert rows.weights is not None
+    return rows.weights
+
+
+def learner_columns(table: Buffers) -> list[Any]:
+    """The numbers and then the codes, with NaN for a missing level."""
+    coded = zip(table.codes, table.code_counts, strict=True)
+    levels = [np.where(codes == count - 1, np.nan, codes) for codes, count in coded]
+    return [*map(table.column, range(len(table.names))), *levels]
+
+
+def submitted(training: TrainingSet, rows: TreeRows, policy: TreePolicy) -> TreeRows:
+    """Those who respond, at their best affordable score, and then those who do not."""
+    table, share = rows.table, training.game.participation
+    if share == 0:
+        return rows
+    numbers, codes = np.empty_like(table.numbers), [*map(np.empty_like, table.codes)]
+    rules = (training.layout.core(policy), _core.Game(*training.game_fields(training.game)))
+    epsilons = [float(np.finfo(np.float64).eps)] * len(table.names)
+    output: Any = (numbers, [], [*enumerate(codes)])
+    table.core.respond(*rules, CoreFields("best-affordable"), epsilons, output)
+    after = replace(table, numbers=numbers, codes=codes)
+    moved = replace(rows, table=after, weights=share * weights_of(rows))
+    stayed = replace(rows, weights=(1 - share) * weights_of(rows))
+    return moved if share == 1 else joined([moved, stayed])
