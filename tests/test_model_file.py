@@ -70,7 +70,7 @@ def test_results_keep_every_key_of_version_1(cli):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer glim-rs"),
+        ('"version": 1', '"version": 3', "newer glim-rs"),
         ('"bias": -2.5', '"bias": NaN', "NaN is not a finite"),
         ('"bias"', '"bais"', "lacks 'bias'"),
         ('"favorable": "repaid"', '"favorable": "x"', "not a value"),

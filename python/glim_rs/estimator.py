@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -17,6 +18,7 @@ from glim_rs.behaviors import Behavior
 from glim_rs.behaviors.choose import behavior_for
 from glim_rs.behaviors.named import BEHAVIORS, behavior_fields, behavior_from_fields
 from glim_rs.data.columns import Columns, columns_of, is_frame
+from glim_rs.data.conventions import without_markers
 from glim_rs.data.labels import Classes, labels_of, sample_weights, training_weights
 from glim_rs.encounter import Encounter
 from glim_rs.errors import GlimError, warn
@@ -69,6 +71,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         converged_, n_iter_, seconds_: How training went; `converged_` is None for an mlp, and
             for trees, whose `n_iter_` is the round that was kept, or 0 for a baseline.
     """
+
+    _reading: dict[str, Any] | None = None
+    """How the command line read the training table. Fitting again forgets it."""
 
     def __init__(
         self,
@@ -183,7 +188,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name in ("game", "favorable", "threads", "llm", "behavior"):
             del settings[name]
         fitted = (self.policy_, self.game_, self._classes, self.n_iter_, self.converged_)
-        Model(*fitted, self._label, settings, self._decider, self._trained_for).save(path)
+        about = (self._label, settings, self._decider, self._trained_for, self._reading or {})
+        Model(*fitted, *about).save(path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -196,7 +202,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> None:
         self.policy_, self.game_ = model.policy, model.game
         self._classes, self._label, self._decider = model.classes, model.label, model.llm
-        self._trained_for = model.behavior
+        self._trained_for, self._reading = model.behavior, model.reading
         self.classes_, self.favorable_ = model.classes.values, model.classes.favorable
         self.n_iter_, self.converged_ = model.iterations, model.converged
         keys = model.policy.columns or ()
@@ -213,7 +219,20 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {shape[1]} features, but StrategicClassifier is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return columns_of(X, self.policy_.columns)
+        return columns_of(self._without_markers(X), self.policy_.columns)
+
+    def _without_markers(self, X: Any) -> Any:
+        """`X`, with missing values for the cells that `--missing` named in training."""
+        markers = (self._reading or {}).get("missing")
+        if not markers:
+            return X
+        columns = columns_of(X, self.policy_.columns)
+        numeric = {columns.find(k) for k, levels in self.policy_._inputs.items() if levels is None}
+        series = {
+            str(key): without_markers(columns.series(at), markers, at in numeric)
+            for at, key in enumerate(columns.keys)
+        }
+        return pl.DataFrame(series)
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         columns = self._columns(X)

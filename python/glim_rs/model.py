@@ -11,6 +11,7 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.atomic import StrPath, write_text
 from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields
+from glim_rs.data.conventions import checked_conventions
 from glim_rs.data.documents import check_version, read_text
 from glim_rs.data.labels import Classes
 from glim_rs.errors import GlimError
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from glim_rs.llm.solver import Decider
 
 FORMAT = "glim-rs model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 200_000_000
 
 
@@ -42,6 +43,8 @@ class Model:
     """If a language model decides; `policy` is then the published rule."""
     behavior: dict[str, Any] = field(default_factory=lambda: {"name": "rational"})
     """The name and parameters of the behavior that it was trained for."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The options that its table was read with, which later tables need too."""
 
     @property
     def kind(self) -> str:
@@ -57,12 +60,14 @@ class Model:
             settings["class_weight"] = list(settings["class_weight"].items())
         document = {
             "format": FORMAT,
-            "version": VERSION,
+            # A reader of version 1 would pass over `reading`, and decide wrongly.
+            "version": VERSION if self.reading else 1,
             "written_by": _core.VERSION,
             "label": self.label,
             "classes": classes,
             "favorable": self.classes.favorable,
             "columns": policy.columns,
+            **({"reading": self.reading} if self.reading else {}),
             "policy": stored,
             "behavior": self.behavior,
             "game": json_fields(self.game),
@@ -129,6 +134,7 @@ def _model(document: dict[str, Any]) -> Model:
         settings,
         _decider(document["llm"]) if "llm" in document else None,
         behavior,
+        checked_conventions(document.get("reading", {})),
     )
 
 

@@ -104,7 +104,7 @@ def test_game_files_as_windows_saves_them(tmp_path, encoding):
     ("text", "message"),
     [
         ("", "is empty"),
-        ("version = 2", "newer glim-rs"),
+        ("version = 3", "newer glim-rs"),
         ("participaton = 1", "Did you mean 'participation'"),
         ("[features.a]\nraech = 1", "In feature 'a': Unknown key 'raech'. Did you mean 'reach'"),
         ("[features.a]\nreach = nan", "In feature 'a': reach must be a finite"),

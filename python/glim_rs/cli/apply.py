@@ -1,8 +1,11 @@
 """`glim-rs predict` and `glim-rs respond`: a saved model on a table."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -28,7 +31,8 @@ Out = Annotated[Path, option("The file to write: .csv, .parquet and others.", "F
 
 
 class _Answer(NamedTuple):
-    table: "pl.DataFrame"
+    read: "pl.DataFrame"
+    moved: "pl.DataFrame"
     added: Mapping[str, Any]
     counts: Mapping[str, int]
 
@@ -38,8 +42,6 @@ class _Input:
     """`table` has every row or, beside `shards`, only the columns."""
 
     table: "pl.DataFrame"
-    behavior: "Behavior"
-    is_typed: bool
     shards: "ShardedTable | None" = None
 
     def each(self, answer: Callable[["pl.DataFrame"], Any]) -> Iterator[Any]:
@@ -72,7 +74,7 @@ def predict(
         features = _features(saved, table)
         if saved.llm is None:
             scores = saved.policy.decision_function(features, threads=threads)
-            scores = given.behavior._mix(scores)
+            scores = manner._mix(scores)
             decisions = saved.classes.decisions(scores >= 0)
             added: dict[str, Any] = {
                 "decision": decisions,
@@ -81,12 +83,14 @@ def predict(
             }
         else:
             added = llm.predictions(saved, features, cache, max_cost, report)
-        return _Answer(table, added, {"accepted": added["accepted"].sum(), "rows": table.height})
+        counts = {"accepted": added["accepted"].sum(), "rows": table.height}
+        return _Answer(table, table.select(), added, counts)
 
     with progress() as report:
         report(f"Reading {data}")
-        given = _open(saved, None, manner, data, (reading, graph), memory)
-        counts = _write(given, answer, out, report)
+        reading = reading.after(saved)
+        given, manner = _open(saved, None, manner, data, (reading, graph), memory)
+        counts = _write(given, data, reading, answer, out, report)
     say(f"Wrote {out}: {counts['accepted']:,} of {counts['rows']:,} rows accepted.")
 
 
@@ -113,25 +117,25 @@ def respond(
     from glim_rs.model import read_model
 
     saved = read_model(model)
-    game, stated = inputs.game_for(saved, game_path)
-    game = inputs.adjusted(game, cost_scale=cost_scale)
-    manner = inputs.behavior_for_model(saved, behavior, stated)
+    file = inputs.game_for(saved, game_path)
+    game, reading = inputs.adjusted(file.game, cost_scale=cost_scale), reading.after(file, saved)
+    manner = inputs.behavior_for_model(saved, behavior, file.behavior)
     _check_out(out, data, [model, game_path, graph.graph])
 
     def answer(table: "pl.DataFrame") -> _Answer:
         features = _features(saved, table)
-        result = encounter.respond(saved.policy, features, game, given.behavior, threads=threads)
+        result = encounter.respond(saved.policy, features, game, manner, threads=threads)
         added = {"status": result.status, "accepted": result.accepted, "cost": result.cost}
-        return _Answer(table.with_columns(result.features), added, result._counts())
+        return _Answer(table, result.features[:, movable], added, result._counts())
 
     with progress() as report:
         report(f"Reading {data}")
-        given = _open(saved, game, manner, data, (reading, graph), memory)
+        given, manner = _open(saved, game, manner, data, (reading, graph), memory)
         game = expanded(game, given.table.drop(saved.label or [], strict=False))
         columns = columns_of(_features(saved, given.table))
         movable = [str(columns.keys[columns.position(key, "The game")]) for key in game.features]
         report("Responding")
-        counts = _write(given, answer, out, report, movable)
+        counts = _write(given, data, reading, answer, out, report, movable)
     shown = (f"{counts[name]:,} {name}" for name in _core.STATUS_NAMES if counts[name])
     say(f"Wrote {out}: {', '.join(shown)}.")
 
@@ -155,20 +159,44 @@ def _open(
     data: str,
     flags: tuple[Reading, Graph],
     memory: str | None,
-) -> _Input:
+) -> tuple[_Input, "Behavior"]:
+    """The table as the model reads it, and the behavior with its graph."""
     from glim_rs.cli import inputs
-    from glim_rs.data.read.source import has_typed_suffix
 
     reading, graph = flags
-    is_typed = has_typed_suffix(data) or Path(data).expanduser().is_dir()
     if memory is None:
         source = inputs.open_for_model(model, game, data, reading)
-        return _Input(source.table, inputs.with_graph(behavior, graph, source), is_typed)
+        return _Input(source.table), inputs.with_graph(behavior, graph, source)
     from glim_rs.cli import large
 
     budget = large.budget_for(data, graph, memory)
     shards = large.open_for_model(model, game, behavior, data, reading, budget)
-    return _Input(shards.blank(), behavior, is_typed, shards)
+    return _Input(shards.blank(), shards), behavior
+
+
+def _as_written(given: _Input, data: str, reading: Reading) -> _Input | None:
+    """The file once more, with no cell interpreted; None where that is needless or impossible."""
+    import polars as pl
+
+    from glim_rs.cli.inputs import is_data_set
+
+    path = Path(data).expanduser()
+    if _is_typed(data) and not reading.missing and pl.String not in given.table.dtypes:
+        return None
+    if is_data_set(data) or not (path.is_file() or path.is_dir()):
+        return None
+    reading = dataclasses.replace(reading, missing=None, text=None)
+    if given.shards is None:
+        return _Input(reading.read(Path(data), parse=()))
+    opening = partial(type(given.shards), budget=given.shards.budget)
+    shards = reading.open(opening, Path(data), (), ())
+    return _Input(shards.blank(), shards)
+
+
+def _is_typed(data: str) -> bool:
+    from glim_rs.data.read.source import has_typed_suffix
+
+    return has_typed_suffix(data) or Path(data).expanduser().is_dir()
 
 
 def _features(model: "Model", table: "pl.DataFrame") -> "pl.DataFrame":
@@ -181,6 +209,8 @@ def _features(model: "Model", table: "pl.DataFrame") -> "pl.DataFrame":
 
 def _write(
     given: _Input,
+    data: str,
+    reading: Reading,
     answer: Callable[["pl.DataFrame"], _Answer],
     out: Path,
     report: Callable[[str], None],
@@ -189,18 +219,27 @@ def _write(
     """Write the answers, and add up their counts."""
     import polars as pl
 
-    from glim_rs.data.write import write_blocks
+    from glim_rs.cli.output import number_types, output_cells
+    from glim_rs.data.write import is_text, write_blocks
 
-    totals, numbers = Counter[str](), _numbers_again(given, movable)
+    written, totals, numbers = _as_written(given, data, reading), Counter[str](), {}
     taken = {name.casefold() for name in given.table.columns}
+    texts = [n for n, t in given.table.schema.items() if t == pl.String and n not in movable]
+    if texts and not is_text(out) and not _is_typed(data):
+        # Columns that the model does not use were read as text.
+        numbers = number_types((written or given).each(lambda table: table), texts)
 
     def frames() -> Iterator[pl.DataFrame]:
-        names, written = dict[str, str](), 0
-        for table, added, counts in given.each(answer):
+        names, rows = dict[str, str](), 0
+        blocks = repeat(None) if written is None else written.each(lambda table: table)
+        for (read, moved, added, counts), cells in zip(given.each(answer), blocks, strict=False):
             names = names or {wanted: _free_name(wanted, taken) for wanted in added}
             totals.update(counts)
-            written += table.height
-            report(f"Writing {out}: {written:,} rows")
+            rows += read.height
+            report(f"Writing {out}: {rows:,} rows")
+            table = read.with_columns(moved)
+            if cells is not None and cells.shape == read.shape:
+                table = output_cells(cells, read, moved, is_text(out))
             ours = [pl.Series(names[wanted], values) for wanted, values in added.items()]
             yield table.with_columns(table[n].cast(t) for n, t in numbers.items()).hstack(ours)
 
@@ -217,23 +256,3 @@ def _free_name(wanted: str, taken: Collection[str]) -> str:
     if name != wanted:
         warn(f"The table already has a column {wanted!r}, so ours is named {name!r}.")
     return name
-
-
-def _numbers_again(given: _Input, movable: Collection[str]) -> dict[str, Any]:
-    """Unused columns were read as text; they are numbers again where no digit changes."""
-    import polars as pl
-
-    texts = [n for n, t in given.table.schema.items() if t == pl.String and n not in movable]
-    if given.is_typed or not texts:
-        return {}
-    fitting: dict[str, list[Any]] = {name: [pl.Int64, pl.Float64] for name in texts}
-
-    def fits(column: pl.Series, dtype: Any) -> bool:
-        parts = (column.head(100), column)
-        return all(part.cast(dtype, strict=False).cast(pl.String).equals(part) for part in parts)
-
-    for table in given.each(lambda table: table):
-        fitting = {n: [t for t in types if fits(table[n], t)] for n, types in fitting.items()}
-        if not any(fitting.values()):
-            break
-    return {name: types[0] for name, types in fitting.items() if types}

@@ -96,5 +96,6 @@ def audit(
         if folder is not None:
             report(f"Writing {out}")
             stated = GameFile(game, case.label, case.favorable, case.ignored, result.behavior)
+            stated = dataclasses.replace(stated, reading=case.reading)
             save_audit(folder, result, stated, results, [model.name, Path(data).name], case.notes)
     say(results if as_json else summary.describe_audit(result, data, case.notes))

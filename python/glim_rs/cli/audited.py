@@ -65,6 +65,7 @@ class Case:
     game: Game | None
     behavior: Behavior
     notes: list[str]
+    reading: dict[str, Any]
 
 
 def open_model(path: Path, allow_pickle: bool, cache: Path | None) -> Loaded:
@@ -88,6 +89,7 @@ def open_model(path: Path, allow_pickle: bool, cache: Path | None) -> Loaded:
 def open_case(loaded: Loaded, data: str, flags: Flags) -> Case:
     """Flags come first, then the user's game file, then the model's own, then the data set's."""
     saved, given = loaded.saved, inputs.given_game(flags.game_path)
+    flags = dataclasses.replace(flags, reading=flags.reading.after(given, saved))
     own = None if saved is None else GameFile(saved.game, saved.label, saved.classes.favorable)
     files = [file for file in (given, own) if file is not None]
     if saved is None or inputs.is_data_set(data):
@@ -135,7 +137,8 @@ def open_case(loaded: Loaded, data: str, flags: Flags) -> Case:
     at = None if flags.group is None else columns.position(flags.group, "--group")
     groups = None if at is None else table.to_series(at)
     game = expanded(files[0].game, features) if files and files[0] is not own else None
-    return Case(features, label, labels, wanted, favorable, ignored, groups, game, behavior, notes)
+    about = (groups, game, behavior, notes, flags.reading.conventions)
+    return Case(features, label, labels, wanted, favorable, ignored, *about)
 
 
 def _for_the_model(rows: Labeled, positive: str | None) -> tuple[Any, Any]:

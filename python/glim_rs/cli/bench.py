@@ -52,8 +52,9 @@ def bench(
         else:
             if rows is not None:
                 raise GlimError(f"--rows goes only with a generated table, and not with {data}.")
+            file = inputs.given_game(game_path)
             source, found, game = inputs.open_labeled(
-                data, reading, inputs.given_game(game_path), label, favorable, ignore or []
+                data, reading.after(file), file, label, favorable, ignore or []
             )
             given = Table(found.features, found.qualified, game, found.label)
             synthetic = data == "loans" and source.game_file is not None

@@ -79,7 +79,7 @@ def save_run(folder: Folder, run: Run, model: "Model", results: str) -> None:
     about = (run.split.label, run.split.classes.favorable, tuple(run.ignored), model.behavior)
     files = {
         "model.json": model.to_json(),
-        "game.toml": format_game_file(GameFile(run.comparison.game, *about)),
+        "game.toml": format_game_file(GameFile(run.comparison.game, *about, model.reading)),
         "results.json": results + "\n",
         "report.html": _report(lambda: _run_page(run, model)),
     }

@@ -2,7 +2,8 @@
 
 import dataclasses
 import sys
-from typing import TYPE_CHECKING, Annotated
+import textwrap
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -43,16 +44,16 @@ def init(
     if source.game_file is not None and (label, favorable, ignore) == (None, None, None):
         text = source.game_file.read_text(encoding="utf-8")
     else:
-        text = _draft(rows)
+        text = _draft(rows, {} if source.game_file else reading.conventions)
     # TOML is UTF-8, whatever the terminal's encoding.
     sys.stdout.buffer.write(text.encode())
 
 
-def _draft(rows: "Labeled") -> str:
+def _draft(rows: "Labeled", conventions: dict[str, Any]) -> str:
     from glim_rs.data.columns import columns_of
     from glim_rs.data.schema import unusable, warn_of_unusable
     from glim_rs.game import Game
-    from glim_rs.game.file import GameFile, format_game_file, toml_key
+    from glim_rs.game.file import GameFile, format_game_file, format_toml
 
     columns = columns_of(rows.features)
     reasons = unusable(columns)
@@ -63,10 +64,12 @@ def _draft(rows: "Labeled") -> str:
         for key, feature in game.numeric.items()
     }
     ignored = (*rows.ignored, *(str(columns.keys[at]) for at in reasons))
-    text = format_game_file(GameFile(Game(rounded), rows.label, rows.classes.favorable, ignored))
+    outcome = (rows.label, rows.classes.favorable)
+    text = format_game_file(GameFile(Game(rounded), *outcome, ignored, reading=conventions))
     fixed = [key for at, key in enumerate(columns.keys) if at not in reasons and key not in rounded]
     if fixed:
         text += "\n# These columns are fixed. Uncomment one to let people switch its level, at a\n"
         text += "# cost that is a share of what being accepted is worth.\n"
-        text += "".join(f"\n# [features.{toml_key(key)}]\n# cost = 0.5\n" for key in fixed)
+        choices = format_toml({"features": {key: {"cost": 0.5} for key in fixed}})
+        text += "\n" + textwrap.indent(choices, "# ")
     return HEADER + text

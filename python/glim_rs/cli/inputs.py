@@ -127,10 +127,9 @@ def behavior_for_model(
     return behavior
 
 
-def game_for(model: Model, path: Path | None) -> tuple[Game, Mapping[str, Any] | None]:
-    """The game in the file, with the behavior that it states; or else the model's own."""
-    file = GameFile(model.game) if path is None else read_game_file(path)
-    return file.game, file.behavior
+def game_for(model: Model, path: Path | None) -> GameFile:
+    """The game file; or else the model's own game."""
+    return GameFile(model.game) if path is None else read_game_file(path)
 
 
 def with_graph(behavior: Behavior, flags: Graph, source: Source) -> Behavior:

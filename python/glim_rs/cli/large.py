@@ -44,7 +44,7 @@ class _Opener(Reading):
     def read(
         self, path: Path, text: Sequence[str] = (), parse: Sequence[str] | None = None
     ) -> pl.DataFrame:
-        self.table = self._opening(path, self._reading.options(path, text, parse))
+        self.table = self._reading.open(self._opening, path, text, parse)
         if self._label is None:
             return self.table.blank()
         self.table.keep()

@@ -1,23 +1,31 @@
 """Options that several commands share."""
 
+import codecs
 import dataclasses
 import functools
 import inspect
 import os
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
 
 import typer
 
 from glim_rs import checks
+from glim_rs.errors import GlimError, warn
 
 if TYPE_CHECKING:
     import polars as pl
 
     from glim_rs.data.read.options import Options
     from glim_rs.game.file import GameFile
+    from glim_rs.model import Model
+
+T = TypeVar("T")
 
 
 def option(text: str, metavar: str | None = None, *names: str) -> Any:
@@ -55,13 +63,75 @@ class Reading:
     columns: Annotated[str | None, option("Names for a file without a header.", "A,B,C")] = None
     text: Annotated[list[str] | None, option("A column to keep as text.", "COL")] = None
     missing: Annotated[list[str] | None, option("One more marker of a gap.", "MARK")] = None
+    stored: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The decimal mark and the encoding that a game file or a model remembers."""
+
+    def after(self, *files: "GameFile | Model | None") -> "Reading":
+        """With the options that these files store, unless a flag or an earlier file has them."""
+        stored = [file.reading for file in files if file is not None]
+        markers = [self.missing or [], *(each.get("missing", []) for each in stored)]
+        missing = [marker.strip() for marker in next(filter(None, markers), [])]
+        if dropped := [m for each in markers[1:] for m in each if m not in missing]:
+            warn(
+                f"Only {checks.listing(missing)} will mark a missing value, and not the stored "
+                f"{checks.listing(dict.fromkeys(dropped))}. To keep all, give --missing for each."
+            )
+        text = [*(self.text or []), *(name for each in stored for name in each.get("text", []))]
+        return dataclasses.replace(
+            self,
+            missing=missing,
+            text=[*dict.fromkeys(text)],
+            stored=ChainMap({}, *map(dict, stored)),
+        )
+
+    @property
+    def conventions(self) -> dict[str, Any]:
+        """The options for a model or a game file to store."""
+        from glim_rs.data.read.options import check_decimal
+
+        fields = {
+            "missing": [marker.strip() for marker in self.missing or []],
+            "text": self.text,
+            "decimal": check_decimal(self.decimal) or self.stored.get("decimal"),
+            "encoding": self.encoding or self.stored.get("encoding"),
+        }
+        return {name: value for name, value in fields.items() if value}
 
     def read(
         self, path: Path, text: Sequence[str] = (), parse: Sequence[str] | None = None
     ) -> "pl.DataFrame":
         from glim_rs.data.read.table import read_with
 
-        return read_with(path, self.options(path, text, parse))
+        return self.open(read_with, path, text, parse)
+
+    def open(
+        self,
+        reader: Callable[[Path, "Options"], T],
+        path: Path,
+        text: Sequence[str],
+        parse: Sequence[str] | None,
+    ) -> T:
+        """A stored encoding or decimal mark gives way where the file shows another, as the next
+        table may come from another program. A flag never does."""
+        flags, stored = self.options(path, text, parse), self.conventions
+        usual = dataclasses.replace(
+            flags, decimal=stored.get("decimal"), encoding=stored.get("encoding")
+        )
+        if usual == flags or not path.expanduser().is_file():
+            return reader(path, usual)
+        encodings = [flags.encoding]
+        if usual.encoding != flags.encoding:
+            # Almost any bytes are valid in a single-byte encoding, so Unicode is tried first.
+            with suppress(OSError), path.expanduser().open("rb") as file:
+                is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+                encodings = [None if is_utf16 else "utf-8", usual.encoding, None]
+        errors = {}
+        for encoding, decimal in product(encodings, dict.fromkeys([usual.decimal, flags.decimal])):
+            try:
+                return reader(path, dataclasses.replace(flags, encoding=encoding, decimal=decimal))
+            except GlimError as error:
+                errors[encoding, decimal] = error
+        raise errors.get((usual.encoding, usual.decimal)) or errors[None, flags.decimal]
 
     def options(self, path: Path, text: Sequence[str], parse: Sequence[str] | None) -> "Options":
         from glim_rs.data.read.options import Options, check_decimal, check_separator
@@ -108,19 +178,23 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter(
                 f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=f.type
             )
-            for f in dataclasses.fields(group)
+            for f in _flags_of(group)
         ]
 
     @functools.wraps(command)
     def call(**arguments: Any) -> None:
         for name, group in groups.items():
-            fields = {field.name: arguments.pop(field.name) for field in dataclasses.fields(group)}
+            fields = {field.name: arguments.pop(field.name) for field in _flags_of(group)}
             arguments[name] = group(**fields)  # type: ignore[operator]
         command(**arguments)
 
     call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return call
+
+
+def _flags_of(group: Any) -> list["dataclasses.Field[Any]"]:
+    return [field for field in dataclasses.fields(group) if get_origin(field.type) is Annotated]
 
 
 def limit_threads(threads: int | None) -> None:

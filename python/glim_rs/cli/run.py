@@ -64,6 +64,7 @@ def run(
     checks.whole(seed, "--seed", low=0, high=2**63)
     options.check_game_flags(cost_scale, participation)
     given = inputs.given_game(game_path)
+    flagged, reading = reading.conventions, reading.after(given)
     stated = inputs.stated_behaviors(data, given)
     settings = dataclasses.replace(
         _settings(policy, solver, behavior, stated, graph),
@@ -81,7 +82,7 @@ def run(
         check_trainable(settings.policy, solver or [], settings.behavior, train_cost_scale)
         budget = large.budget_for(data, graph, memory, scheduler)
     design = asking.design("llm" in (solver or []), seed, settings.behavior)
-    changed = (cost_scale, participation, behavior) != (None,) * 3
+    changed = (cost_scale, participation, behavior) != (None,) * 3 or bool(flagged)
     folder = None if out is None else Folder(out.expanduser(), game_path, changed)
     if folder is not None:
         folder.check(RUN_FILES, [data, test, graph.graph])
@@ -106,8 +107,9 @@ def run(
     if folder is not None:
         model = added.model if solver and solver[0] == "llm" else None
         model = model or comparison.models[POLICY_OF_SOLVER[settings.solvers[0]]]
-        save_run(folder, done, model, results)
-    text = summary.describe(comparison, done.split, data, note, done.is_default_game)
+        conventions = {} if inputs.is_data_set(data) else reading.conventions
+        save_run(folder, done, dataclasses.replace(model, reading=conventions), results)
+    text = summary.describe(comparison, done.split, data, note, done.is_default_game, test)
     say(results if as_json else added.text(text))
     if budget is not None:
         budget.warn_if_exceeded()

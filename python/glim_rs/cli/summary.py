@@ -1,6 +1,7 @@
 """The results of a run, or of an audit, as text."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from glim_rs.auditing import Audit, wording
@@ -22,13 +23,22 @@ _METRICS = {
 }
 
 
-def describe(comparison: Comparison, split: Split, name: str, note: str, is_default: bool) -> str:
+def describe(
+    comparison: Comparison,
+    split: Split,
+    name: str,
+    note: str,
+    is_default: bool,
+    test_file: Path | None,
+) -> str:
     data = comparison.data
+    rows = data["rows" if test_file is None else "train_rows"]
+    origin = "" if test_file is None else f" from {test_file}"
     opening = (
-        f"{name}: {data['rows']:,} rows, {data['features']:,} features; people want "
+        f"{name}: {rows:,} rows, {data['features']:,} features; people want "
         f"{split.label} = {split.classes.favorable}. {note}"
     )
-    test = f"On {data['test_rows']:,} test rows (majority class {data['majority']:.1%})"
+    test = f"On {data['test_rows']:,} test rows{origin} (majority class {data['majority']:.1%})"
     model = comparison.models["naive"]
     behavior, *parameters = model.behavior.items()
     if behavior[1] != "rational":

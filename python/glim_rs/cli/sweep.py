@@ -41,9 +41,10 @@ def sweep(
     from glim_rs.model import read_model
 
     saved = read_model(model)
-    game, stated = inputs.game_for(saved, game_path)
+    file = inputs.game_for(saved, game_path)
+    game, reading = file.game, reading.after(file, saved)
     names: list[str | None] = [*behavior] if behavior else [None]
-    behaviors = [inputs.behavior_for_model(saved, name, stated) for name in names]
+    behaviors = [inputs.behavior_for_model(saved, name, file.behavior) for name in names]
     with progress() as report:
         report(f"Reading {data}")
         source = inputs.open_for_model(saved, game, data, reading, label or saved.label)

@@ -15,13 +15,15 @@ LOG_INTERVAL_SECONDS = 5.0
 
 
 def printable(text: str) -> str:
-    """Users' text, without the control characters that a terminal would obey."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    """One line, with escapes for the control characters in users' names and levels."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def say(text: str = "") -> None:
+    """Users' text must come through `wrapped`, `table` or `printable`, as line breaks are kept."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    lines = "\n".join(map(printable, text.split("\n")))
+    print(lines.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def complain(text: str) -> None:
@@ -31,7 +33,7 @@ def complain(text: str) -> None:
 def wrapped(text: str, indent: str = "") -> str:
     width = min(shutil.get_terminal_size((100, 24)).columns, 100)
     return textwrap.fill(
-        text,
+        printable(text),
         width,
         initial_indent=indent,
         subsequent_indent=indent,
@@ -42,6 +44,7 @@ def wrapped(text: str, indent: str = "") -> str:
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Aligned columns: the first `left` of them to the left, the others to the right."""
+    rows = [[*map(printable, row)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(

@@ -17,12 +17,19 @@ SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".arrow", ".feathe
 
 # Text that already starts with apostrophes gets one more, so that the reader can always take one.
 _FORMULA = r"^('* *[=+\-@\t\r])"
+# A signed number, or dashes that mark a missing value.
+_HARMLESS = r"^ *(?:[-+]\p{Sc}?[.,]?[0-9][0-9., ]*(?:[eE][-+]?[0-9]+)?[%\p{Sc}]?|--?) *$"
 
 
 def check_writable(path: StrPath) -> None:
     """Fail before the work, not after it, if a table cannot be written to `path`."""
     _suffix(path)
     check_target(path)
+
+
+def is_text(path: StrPath) -> bool:
+    """Whether the format of `path` stores no types."""
+    return _suffix(path).startswith((".csv", ".tsv"))
 
 
 def write_table(frame: pl.DataFrame, path: StrPath) -> None:
@@ -130,8 +137,10 @@ def _cells(column: pl.Series, path: StrPath) -> pl.Series:
 
 def _guard(text: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    is_number = text.str.contains(r"^[-+][0-9]+([.,][0-9]+)*$").fill_null(False)
-    return text.zip_with(is_number, text.str.replace(_FORMULA, "'${1}"))
+    if not text.str.contains(_FORMULA).any():
+        return text
+    is_harmless = text.str.contains(_HARMLESS).fill_null(False)
+    return text.zip_with(is_harmless, text.str.replace(_FORMULA, "'${1}"))
 
 
 def _unambiguous(numbers: pl.Series) -> pl.Series:

@@ -1,22 +1,22 @@
 """Game files: a game in TOML, with the label and the columns to ignore."""
 
-import json
-import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from glim_rs.atomic import StrPath
-from glim_rs.checks import Key
+from glim_rs.data.conventions import checked_conventions
 from glim_rs.data.documents import check_version, read_text
 from glim_rs.errors import GlimError
 from glim_rs.game.fields import GAME_KEYS, fields_of, game_from_fields, refuse_unknown
 from glim_rs.game.patterns import expanded
 from glim_rs.game.rules import Game
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 20_000_000
 
 
@@ -28,10 +28,12 @@ class GameFile:
     ignore: tuple[str, ...] = ()
     behavior: Mapping[str, Any] | None = None
     """Its name and parameters."""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """The options to read tables with."""
 
 
 def read_game(path: StrPath, X: Any = None) -> Game:
-    """The game in a game file, without the file's label, ignored columns and behavior.
+    """The game in a game file, without the file's label, behavior and options for tables.
 
     `X` is the table of features. It is needed only if the file has `*` in a column's name.
     """
@@ -47,34 +49,39 @@ def read_game_file(path: Path) -> GameFile:
 
 
 def format_game_file(file: GameFile) -> str:
-    head = {"version": VERSION, "label": file.label, "favorable": file.favorable}
-    head |= {"ignore": file.ignore, **fields_of(file.game)}
-    lines = [f"{name} = {_toml(value)}" for name, value in head.items() if value is not None]
-    if file.behavior is not None:
-        lines += ["", "[behavior]", *(f"{k} = {_toml(v)}" for k, v in file.behavior.items())]
     defaults = {"direction": "both", "integer": False}
-    for key, term in file.game.features.items():
-        lines += ["", f"[features.{toml_key(key)}]"]
-        changed = {name: v for name, v in fields_of(term).items() if defaults.get(name) != v}
-        lines += [f"{name} = {_toml(value)}" for name, value in changed.items()]
-    return "\n".join(lines) + "\n"
+    features = {
+        key: {name: value for name, value in fields_of(term).items() if defaults.get(name) != value}
+        for key, term in file.game.features.items()
+    }
+    fields = {
+        "version": VERSION if file.reading else 1,
+        "label": file.label,
+        "favorable": file.favorable,
+        "ignore": file.ignore,
+        **fields_of(file.game),
+        "reading": file.reading or None,
+        "behavior": file.behavior,
+        "features": features or None,
+    }
+    return format_toml(fields)
 
 
-def toml_key(key: Key) -> str:
-    return str(key) if re.fullmatch(r"[A-Za-z0-9_-]+", str(key)) else _toml(str(key))
+def format_toml(fields: Mapping[str, Any]) -> str:
+    text = tomli_w.dumps(_plain(fields))
+    # TOML allows some characters that a terminal would obey, and `init` prints to one.
+    return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
 
 
-def _toml(value: Any) -> str:
+def _plain(value: Any) -> Any:
+    """Only what TOML can hold, with 12000 for 12000.0 as people write it."""
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{toml_key(k)} = {_toml(v)}" for k, v in value.items()) + " }"
+        return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    if not isinstance(value, str | int | float):
-        value = str(value)
-    # JSON's escapes are TOML's too; TOML also forbids a bare DEL.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+        return [*map(_plain, value)]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
+    return value if isinstance(value, str | int) else str(value)
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -102,7 +109,8 @@ def _game_file(fields: dict[str, Any]) -> GameFile:
     if not fields:
         raise GlimError("It is empty. `glim-rs init` prints a game file to start from.")
     check_version(fields.pop("version", VERSION), VERSION)
-    refuse_unknown(fields, [*GAME_KEYS, "label", "favorable", "ignore", "behavior"])
+    refuse_unknown(fields, [*GAME_KEYS, "label", "favorable", "ignore", "behavior", "reading"])
+    reading = checked_conventions(fields.pop("reading", {}))
     behavior = fields.pop("behavior", None)
     behavior = {"name": behavior} if isinstance(behavior, str) else behavior
     if behavior is not None and (not isinstance(behavior, dict) or "name" not in behavior):
@@ -115,4 +123,5 @@ def _game_file(fields: dict[str, Any]) -> GameFile:
         raise GlimError('ignore must be a list of column names, such as ["id"].')
     if not isinstance(features, dict):
         raise GlimError("features must be tables, each headed [features.NAME].")
-    return GameFile(game_from_fields(fields, features), label, favorable, tuple(ignore), behavior)
+    game = game_from_fields(fields, features)
+    return GameFile(game, label, favorable, tuple(ignore), behavior, reading)
