@@ -3,14 +3,12 @@
 import hashlib
 import shutil
 import tempfile
-import urllib.error
-import urllib.request
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-from http.client import HTTPException, IncompleteRead
 from pathlib import Path, PurePosixPath
+from types import SimpleNamespace
 from typing import IO
 
 from glim_rs.atomic import atomic_path
@@ -42,10 +40,7 @@ def fetch(name: str, progress: Callable[[int, int | None], None] | None = None) 
             )
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as archive:
-            for chunk, total in _receive(entry):
-                archive.write(chunk)
-                if progress:
-                    progress(archive.tell(), total)
+            _download(entry, archive, progress)
             _extract(entry, archive, folder)
     except OSError as error:
         raise GlimError(
@@ -71,29 +66,30 @@ def _failure(entry: Entry, problem: str) -> GlimError:
     )
 
 
-def _receive(entry: Entry) -> Iterator[tuple[bytes, int | None]]:
-    """Yield each chunk with the total size; errors of the network end here, apart from disk's."""
-    request = urllib.request.Request(entry.url, headers={"User-Agent": "glim-rs"})
+def _download(
+    entry: Entry, file: IO[bytes], progress: Callable[[int, int | None], None] | None
+) -> None:
+    # Both are slow to import, and only this command needs them.
+    import pooch
+    import requests
+
+    def update(_: int) -> None:
+        if progress:
+            progress(file.tell(), meter.total or None)
+
+    meter = SimpleNamespace(total=0, update=update, reset=lambda: None, close=lambda: None)
+    download = pooch.HTTPDownloader(meter, _CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
     try:
-        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
-            length = response.headers.get("Content-Length", "")
-            total = int(length) if length.isdecimal() else None
-            received = 0
-            while chunk := response.read(_CHUNK_BYTES):
-                received += len(chunk)
-                yield chunk, total
-    except urllib.error.HTTPError as error:
-        error.close()
-        raise _failure(entry, f"the server answered HTTP {error.code} {error.reason}") from error
-    except IncompleteRead as error:
-        raise _failure(entry, "the download was cut short") from error
-    except urllib.error.URLError as error:
-        raise _failure(entry, f"the server could not be reached ({error.reason})") from error
-    except (OSError, HTTPException) as error:
+        download(entry.url, file, None)
+    except requests.HTTPError as error:
+        raise _failure(
+            entry, f"the server answered HTTP {str(error).split(' for url')[0]}"
+        ) from error
+    except requests.exceptions.ChunkedEncodingError as error:
+        size = f", at {file.tell():,} of {meter.total:,} bytes" if meter.total else ""
+        raise _failure(entry, f"the download was cut short{size}") from error
+    except requests.RequestException as error:
         raise _failure(entry, f"the connection failed ({error})") from error
-    # A sized read ends quietly when the server hangs up early.
-    if total is not None and received < total:
-        raise _failure(entry, f"the download was cut short, at {received:,} of {total:,} bytes")
 
 
 def _extract(entry: Entry, file: IO[bytes], folder: Path) -> None:

@@ -8,12 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.data.read.edges import read_edges
-from glim_rs.datasets.catalog import SAMPLE, Entry, look_up
+from glim_rs.datasets.catalog import FOLDER, SAMPLE, Entry, look_up
 from glim_rs.datasets.description import instructions
 from glim_rs.datasets.storage import find_files
 from glim_rs.errors import GlimError
-
-_GAMES = Path(__file__).parent / "games"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ def load(name: str) -> Dataset:
 
 
 def game_file_of(name: str) -> Path:
-    return _GAMES / f"{name}.toml"
+    return FOLDER / name / "game.toml"
 
 
 def _size_note(entry: Entry, paths: list[Path], rows: int) -> str:

@@ -1,8 +1,9 @@
 """Where the data sets' files lie on this computer."""
 
 import os
-import sys
 from pathlib import Path
+
+import platformdirs
 
 from glim_rs.datasets.catalog import Entry
 
@@ -28,6 +29,4 @@ def find_files(entry: Entry) -> list[Path]:
 
 def user_cache() -> Path:
     """Our folder among the user's caches, which also holds a language model's replies."""
-    chosen = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
-    usual = {"win32": "AppData/Local", "darwin": "Library/Caches"}.get(sys.platform, ".cache")
-    return Path(chosen or Path.home() / usual) / "glim-rs"
+    return platformdirs.user_cache_path("glim-rs", appauthor=False, opinion=False)

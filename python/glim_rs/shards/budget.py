@@ -3,9 +3,9 @@
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
+import psutil
 
 from glim_rs.errors import GlimError, warn
 
@@ -30,7 +30,7 @@ class Budget:
     @classmethod
     def of(cls, size: str | int, name: str) -> "Budget":
         cap = parse_size(size, name)
-        taken = _resident("VmRSS") + RESERVE + RESERVE_A_THREAD * pl.thread_pool_size()
+        taken = _resident(False) + RESERVE + RESERVE_A_THREAD * pl.thread_pool_size()
         if cap < taken + SMALLEST_ROOM:
             # Rounded up, as the next process will not be of quite the same size.
             least = ((taken + SMALLEST_ROOM) // (10 * MIB) + 2) * 10
@@ -38,7 +38,7 @@ class Budget:
                 f"{name} {size} cannot be met: it caps the whole process, with Python and its "
                 f"libraries. Give at least {least}MiB."
             )
-        return cls(cap - taken, cap, _resident("VmHWM"))
+        return cls(cap - taken, cap, _resident(True))
 
     @property
     def block_bytes(self) -> int:
@@ -49,7 +49,7 @@ class Budget:
         return self.room // 8
 
     def warn_if_exceeded(self) -> None:
-        peak = _resident("VmHWM")
+        peak = _resident(True)
         if self.cap is not None and peak > max(self.cap, self.earlier_peak):
             warn(
                 f"Memory peaked at {peak // MIB:,} MiB, above the cap of {self.cap // MIB:,} MiB. "
@@ -68,15 +68,15 @@ def parse_size(size: str | int, name: str) -> int:
     return int(float(match[1]) * base ** ("kmgt".index(match[2]) + 1))
 
 
-def _resident(field: str) -> int:
-    """Linux tells the present size and the peak; elsewhere the peak stands for both."""
-    status = Path("/proc/self/status")
-    found = re.search(rf"{field}:\s*(\d+) kB", status.read_text()) if status.exists() else None
-    if found is not None:
-        return int(found[1]) * 1024
+def _resident(peak: bool) -> int:
+    """The bytes that this process holds, or the most that it has held."""
+    memory = psutil.Process().memory_info()
+    if not peak:
+        return int(memory.rss)
     if sys.platform == "win32":
-        return RESERVE
+        return int(memory.peak_wset)
+    # psutil tells the peak on Windows only.
     import resource
 
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
