@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from glim_rs.errors import GlimError
-from glim_rs.scratch import scratch_folder, sweep
+from glim_rs.scratch import locked, scratch_folder, sweep
 
 StrPath = str | os.PathLike[str]
 
@@ -35,14 +35,14 @@ def write_text(path: StrPath, text: str) -> None:
 def write_together(folder: StrPath, files: Mapping[str, str | bytes | None]) -> None:
     """Replace all of `files` in `folder`, which is made if need be, or none of them.
 
-    `None` removes a file that an earlier run may have left.
+    `None` removes a file that an earlier run may have left. Writers of one folder take turns.
     """
     root = Path(folder).expanduser()
     try:
         root.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise GlimError(f"Cannot create the folder {folder}: {error.strerror}.") from error
-    with _writing(folder), ExitStack() as stack:
+    with _writing(folder), locked(root), ExitStack() as stack:
         leaving, arriving = [], []
         for name, content in files.items():
             target = root / name if content is None else _checked(root / name)
@@ -88,9 +88,21 @@ def _checked(path: StrPath) -> Path:
         if not os.access(target.parent, os.W_OK):
             raise GlimError(f"Cannot write {path}: the folder {target.parent} is read-only.")
         # A rename would replace a device, a pipe or a read-only file without complaint.
-        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        if not _is_replaceable(target):
             raise GlimError(f"Cannot write {path}: it is read-only or not an ordinary file.")
     return target
+
+
+def _is_replaceable(target: Path) -> bool:
+    try:
+        if not stat.S_ISREG(target.stat().st_mode):
+            return False
+        os.close(os.open(target, os.O_WRONLY))
+    except FileNotFoundError:
+        pass  # Also between the two calls, if another run is replacing it.
+    except PermissionError:
+        return False
+    return True
 
 
 @contextmanager

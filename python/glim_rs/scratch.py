@@ -11,7 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,6 +42,25 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
             _drop(lock)
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other writer holds `folder`, and then hold it."""
+    # Imported here, as --help should not wait for it.
+    from filelock import FileLock
+
+    # Named like the other lock files, so that it is swept if its process is killed.
+    path = folder / f".glim-{0:016x}.lock"
+    with ExitStack() as held:
+        # A file system without locks is written to all the same.
+        with suppress(OSError, NotImplementedError):
+            held.enter_context(FileLock(path))
+        try:
+            yield
+        finally:
+            # While it is held: a writer that is waiting then starts again with a new file.
+            _drop(path)
+
+
 def sweep(parent: Path) -> None:
     """Remove what killed runs left, but nothing of a run that is still going."""
     try:
@@ -51,12 +70,14 @@ def sweep(parent: Path) -> None:
     for lock in locks:
         with suppress(OSError):
             with lock.open("rb+", buffering=0) as file:
-                if not _take(file):
+                # A file that its owner has removed since may have a successor of the same name.
+                if not _take(file) or not os.fstat(file.fileno()).st_nlink:
                     continue
                 shutil.rmtree(lock.with_suffix(".tmp"), ignore_errors=True)
                 _drop(lock)
-            # Windows removes no file that is open.
-            _drop(lock)
+            if sys.platform == "win32":
+                # Windows removes no file that is open.
+                _drop(lock)
 
 
 def _drop(lock: Path) -> None:
