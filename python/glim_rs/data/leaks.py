@@ -6,14 +6,35 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from glim_rs import checks
 from glim_rs.data.screen import is_nested, sample_of
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, named, warn
 
-_LEAK_ACCURACY = 0.98
+# A threshold on an honest measurement can reach 97% on an easy task. A flag or a category that
+# does so is nearly always a record of the outcome.
+_MEASUREMENT_ACCURACY = 0.98
+_CATEGORY_ACCURACY = 0.95
+_MAX_CODES = 10
+"""A numeric column with no more values than this counts as a category."""
 _MIN_LEAK_ROWS = 50
 _MIN_CLASS_ROWS = 10
 _MIN_LEVEL_ROWS = 5
 _MAX_LEVELS = 256
+
+
+def warn_of_leaky_columns(frame: pl.DataFrame, qualified: NDArray[np.bool_]) -> None:
+    """One warning for all such columns, the most telling first."""
+    found = leaks(frame, qualified)
+    if not found:
+        return
+    names = sorted(found, key=lambda name: -found[name])
+    subject = "Column" if len(names) == 1 else "Each of the columns"
+    least = "at least " * (len(names) > 1)
+    warn(
+        f"{subject} {checks.listing(names)} alone predicts the label almost perfectly ({least}"
+        f"{found[names[-1]]:.1%} balanced accuracy). Leave out any column that is known only "
+        f"after the outcome{named('', ', with --ignore')}."
+    )
 
 
 def leaks(frame: pl.DataFrame, qualified: NDArray[np.bool_]) -> dict[str, float]:
@@ -33,25 +54,28 @@ def leaks(frame: pl.DataFrame, qualified: NDArray[np.bool_]) -> dict[str, float]
     rows = np.concatenate(classes)
     labels = qualified[rows]
     accuracies = {
-        column.name: _accuracy_alone(column, labels)
+        column.name: _leak_accuracy(column, labels)
         for column in frame[rows]
         if not is_nested(column)
     }
-    return {name: value for name, value in accuracies.items() if value >= _LEAK_ACCURACY}
+    return {name: value for name, value in accuracies.items() if value is not None}
 
 
-def _accuracy_alone(column: pl.Series, labels: NDArray[np.bool_]) -> float:
-    """The balanced accuracy of the best simple rule on one column."""
-    ordered = column.dtype.is_numeric() or column.dtype.is_temporal()
+def _leak_accuracy(column: pl.Series, labels: NDArray[np.bool_]) -> float | None:
+    """The balanced accuracy of the best simple rule on one column, if it is suspiciously high."""
     levels = _ranks(column)
     size = int(levels.max()) + 1
     if size == 1:
-        return 0.5
+        return None
     counts = np.stack([np.bincount(levels[rows], minlength=size) for rows in (labels, ~labels)])
-    if not ordered:
-        gaps_or_not = np.column_stack([counts[:, 0], counts[:, 1:].sum(axis=1)])
-        return max(_by_interval(gaps_or_not), _by_level(counts))
-    return max(_by_interval(counts), _by_level(_binned(counts)))
+    by_gaps = _by_interval(np.column_stack([counts[:, 0], counts[:, 1:].sum(axis=1)]))
+    if column.dtype.is_numeric() or column.dtype.is_temporal():
+        accuracy = max(_by_interval(counts), _by_level(_binned(counts)))
+        if size - 1 > _MAX_CODES and by_gaps <= _CATEGORY_ACCURACY:
+            return accuracy if accuracy >= _MEASUREMENT_ACCURACY else None
+    else:
+        accuracy = max(by_gaps, _by_level(counts))
+    return accuracy if round(accuracy, 12) > _CATEGORY_ACCURACY else None
 
 
 def _ranks(column: pl.Series) -> NDArray[np.integer[Any]]:

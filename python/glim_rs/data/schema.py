@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from glim_rs.checks import Key, listing
 from glim_rs.data.columns import Columns
-from glim_rs.data.leaks import leaks
+from glim_rs.data.leaks import warn_of_leaky_columns
 from glim_rs.data.levels import LevelIndex, level_name, present
 from glim_rs.data.screen import set_aside
 from glim_rs.errors import GlimError, warn
@@ -75,11 +75,7 @@ def warn_of_leaks(columns: Columns, schema: Schema, qualified: NDArray[np.bool_]
         return
     used = [*schema.numeric, *schema.levels]
     frame = pl.DataFrame({str(columns.keys[at]): columns.series(at) for at in used})
-    for name, accuracy in leaks(frame, qualified).items():
-        warn(
-            f"Column {name!r} alone predicts the label almost perfectly ({accuracy:.1%} balanced "
-            "accuracy). If it is known only after the outcome, leave it out (--ignore)."
-        )
+    warn_of_leaky_columns(frame, qualified)
 
 
 def _levels(series: pl.Series, key: Key, named: Sequence[str]) -> list[str]:
