@@ -13,9 +13,7 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from glim_rs.data.columns.base import MAX_COLUMNS
-from glim_rs.data.read import read_table
-from glim_rs.errors import GlimError, GlimWarning, MissingExtraError
+from glim_rs import GlimError, GlimWarning, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -54,6 +52,8 @@ FILES = {
     "t.zip": zipped("data/t.csv", "__MACOSX/data/._t.csv"),
     "t.parquet": saved("write_parquet"),
     "parquet.csv": saved("write_parquet"),
+    "t.parquet.gz": gzip.compress(saved("write_parquet")),
+    "gzip.csv": gzip.compress(CSV),
     "t.feather": saved("write_ipc"),
     "t.arrows": saved("write_ipc_stream"),
     "t.jsonl": saved("write_ndjson"),
@@ -110,8 +110,7 @@ def test_typed_files_are_checked(tmp_path):
     path = tmp_path / "t.parquet"
     for columns, message in [
         ({"x": [1.0, float("inf")]}, "'x' has an infinite value in data row 2"),
-        ({"x": [1], "x ": [2]}, "'x' is repeated"),
-        ({f"c{i}": [1] for i in range(MAX_COLUMNS + 1)}, "limit"),
+        ({f"c{i}": [1] for i in range(10_001)}, "limit"),
     ]:
         pl.DataFrame(columns).write_parquet(path)
         with pytest.raises(GlimError, match=message):
@@ -165,6 +164,30 @@ def test_a_workbook_as_people_keep_it(tmp_path):
     }
 
 
+def test_a_workbook_with_sections_and_a_repeated_name(tmp_path):
+    header = ["age", "debt", "debt"]
+    rows = [["North"], header, [30, 1.5, 7], [31, 2.5, 8], [], ["South"], header, [32, 3.5, 9]]
+    with pytest.warns(GlimWarning):
+        frame = read_table(workbook(tmp_path / "t.xlsx", Loans=rows))
+    assert frame.to_dict(as_series=False) == {
+        "age": [30, 31, 32],
+        "debt": [1.5, 2.5, 3.5],
+        "debt.1": [7, 8, 9],
+    }
+
+
+@pytest.mark.parametrize("kind", ["parquet", "ipc", "ndjson", "excel", "csv"])
+def test_only_delimited_text_guards_names_with_an_apostrophe(tmp_path, kind):
+    path = tmp_path / f"t.{'xlsx' if kind == 'excel' else kind}"
+    getattr(pl.DataFrame({"'=a": [1, 2], "b": [3, 4]}), f"write_{kind}")(path)
+    assert read_table(path).columns == ["=a" if kind == "csv" else "'=a", "b"]
+
+
+def test_a_file_that_was_unpacked_but_not_renamed(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(CSV)
+    assert_frame_equal(read_table(tmp_path / "t.csv.gz"), TABLE)
+
+
 def test_sheets(tmp_path):
     path = workbook(tmp_path / "t.xlsx", Old=[["a", "b"], [1, 2]], New=[[3, 4], [5, 6]])
     with pytest.raises(GlimError, match=r"'Old', 'New'.*--sheet"):
@@ -180,7 +203,7 @@ def test_sheets(tmp_path):
 
 def test_excel_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
-    with pytest.raises(MissingExtraError, match="excel"):
+    with pytest.raises(ImportError, match="excel"):
         read_table(workbook(tmp_path / "t.xlsx", A=[["a"], [1]]))
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from glim_rs.data.read import read_table
-from glim_rs.errors import GlimError
+from glim_rs import GlimError, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -11,9 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from glim_rs.data.columns.base import MAX_COLUMNS
-from glim_rs.data.read import read_table
-from glim_rs.errors import GlimError, GlimWarning
+from glim_rs import GlimError, GlimWarning, read_table
 
 # A notice that no test asks for is a failure.
 pytestmark = pytest.mark.filterwarnings("error")
@@ -27,6 +25,7 @@ CLEAN = pl.DataFrame(
         "late": [True, False, None, True],
     }
 )
+MAX_COLUMNS = 10_000
 LONG = 400  # More rows than are looked at to find the layout.
 
 
@@ -132,9 +131,63 @@ def test_what_is_assumed_is_said(read, content, notice):
         assert_frame_equal(read(content), CLEAN)
 
 
-def test_other_code_pages_are_not_guessed(read):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("cells", [["€5 §", "£6 §"], ["ÅÄÖ", "SÃO JOÃO"], ["x"] * 2000 + ["é"]])
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+def test_text_that_is_unlike_prose_is_decoded(read, cells, encoding):
+    content = "n;x\n" + "".join(f"{k};{cell}\n" for k, cell in enumerate(cells))
+    assert read(content.encode(encoding), text=["x"])["x"].to_list() == cells
+
+
+def test_a_long_cell_is_read_and_the_csv_modules_limit_is_left_alone(read):
+    before = csv.field_size_limit()
+    assert read(f'a,b\n1,"{"x" * 200_000}"\n\n2,y\n')["b"].str.len_chars().to_list() == [200_000, 1]
+    assert csv.field_size_limit() == before < 200_000
+
+
+@pytest.mark.parametrize("rows", [6, LONG])
+@pytest.mark.parametrize(
+    "between",
+    [
+        "\nSouth office\nwho,debt,y",
+        "\nSouth office\n\nwho,debt,y",
+        "South office\nwho,debt,y",
+        "\nSouth office",
+        "\nSouth office, second quarter\nPrepared on Monday\nwho,debt,y",
+        ",,\nSouth office,,\nwho,debt,y",
+        ",,\nSouth,,",
+        "South office,,\nwho,debt,y",
+        "Subtotal,12,3\n\nSouth office\nwho,debt,y",
+        "Total,12,3\n\nSouth office",
+    ],
+)
+def test_sections_are_one_table(read, between, rows):
+    expected = [(f"P{k}", k + 0.5, k % 2) for k in range(rows)]
+    lines = [",".join(map(str, row)) for row in expected]
+    lines.insert(rows * 2 // 3, between)
+    with pytest.warns(GlimWarning) as heard:
+        assert read("\n".join(["North office", "who,debt,y", *lines])).rows() == expected
+    assert any("titles among the rows, such as 'South" in str(w.message) for w in heard)
+
+
+def test_a_sparse_row_is_no_title(read):
+    assert read("who,a,b\nAnn,1,2\nBo Li,,\nCy,3,4\n")["who"].to_list() == ["Ann", "Bo Li", "Cy"]
+
+
+def test_repeated_names(read):
+    content = "score,n,score,n,score,score.1\n1,2,3,2,5,7\n4,5,6,5,8,9\n"
+    with pytest.warns(GlimWarning, match="'score.2', 'n.1', 'score.3'"):
+        found = read(content).to_dict(as_series=False)
+    expected = {"score": [1, 4], "n": [2, 5], "score.2": [3, 6], "score.3": [5, 8]}
+    assert found == expected | {"score.1": [7, 9]}
+    # A model that was trained with pandas may use the copy.
+    with pytest.warns(GlimWarning):
+        assert read(content, parse=["n.1"])["n.1"].to_list() == [2, 5]
+
+
+def test_other_code_pages_are_read_when_named(read):
     content = "\n".join(["city", "Пермь", "Сочи"]).encode("cp1251")
-    with pytest.raises(GlimError, match=r"line 2.*'Пермь' in cp1251.*--encoding"):
+    with pytest.warns(GlimWarning, match=r"Windows-1252.*'Ïåðìü'.*--encoding"):
         read(content)
     assert read(content, encoding="cp1251")["city"].to_list() == ["Пермь", "Сочи"]
 
@@ -300,7 +353,6 @@ def test_columns_for_a_file_that_has_a_header(read):
         ("a,b\n", "no rows"),
         ("a,b", "no rows"),
         ("p,x,s\ne,x,s\np,b,y\n", "no header"),
-        ("a,b, a\n1,2,3\n", r"'a' is repeated \(columns 1, 3\)"),
         ("a,b\n1,2\n3,4,5\n6,7\n", r"line 3.*3 cells.*2 columns"),
         ("a,b\n1,2,3\n4,5,6\n", r"line 2.*3 cells.*2 columns"),
         ("a,b,c\n1,2\n4,5\n", r"line 2.*2 cells.*3 columns"),
@@ -311,7 +363,8 @@ def test_columns_for_a_file_that_has_a_header(read):
         ('a,b\n1,2\n"', "quote opened in line 3"),
         ("a,b;c\nd,e;f\n", r"--separator ','.*--separator ';'"),
         (b"a,b\n1,2\n" + b"\0" * 512, "damaged"),
-        ("a,b\né,1\n".encode() + b"\xe9t,2\n", "line 3"),
+        (b"a,b\n\x81\x8d,2\n", "--encoding"),
+        ("a,b,c\n1,2,3\nSouth\n4,5,6\n", "line 3.*remove it if it is a title"),
         (bytes(range(256)) * 4, "not a text file"),
         ("<!DOCTYPE html>\n<p>Not found</p>\n", "HTML"),
         ("c," * MAX_COLUMNS + "c\n" + "1," * MAX_COLUMNS + "1\n", "10,001 columns"),

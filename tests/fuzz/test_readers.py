@@ -14,11 +14,18 @@ def test_a_damaged_file_gives_a_result_or_a_message(tmp_path, name):
     assert {run_case(name, seed, tmp_path) for seed in range(100)} == {False, True}
 
 
-@pytest.mark.parametrize("name", ["game", "model"])
+@pytest.mark.parametrize("name", ["table", "records", "game", "model"])
 def test_the_files_to_start_from_are_sound(tmp_path, name):
-    for sample in READERS[name].samples:
-        (tmp_path / "sample").write_bytes(sample)
-        READERS[name].use(tmp_path / "sample", Random(0))
+    reader = READERS[name]
+    path, refusals = tmp_path / f"sample{reader.suffix}", []
+    for sample in reader.samples:
+        path.write_bytes(sample)
+        try:
+            reader.use(path, Random(1))  # This seed draws no reading options.
+        except GlimError as error:
+            refusals.append(str(error))
+    assert reader.samples
+    assert refusals == []
 
 
 FOUND = {

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
 from polars.testing import assert_frame_equal
 
 from glim_rs import GlimError, GlimWarning, read_table
-from glim_rs.cli.options import Reading
 from glim_rs.data.read.options import Options
 from glim_rs.shards.blocks import LocalBlocks
 from glim_rs.shards.budget import Budget, parse_size
@@ -46,11 +46,26 @@ def text(row, late=None, header="a,b,c", end="\n"):
         pytest.param(text("{k},2,,", "1,2,x,", header="a,b,,"), id="columns without names"),
         pytest.param(text("{k},2,x", "1,2,5'10\""), id="a stray quote"),
         pytest.param(text("{k},2,3") + "\nTotal,5,6\n", id="totals"),
+        pytest.param(text("{k},{k},2", header="a,a,b"), id="a copied column"),
+        pytest.param(text("{k},{k},2", "1,5,2", header="a,a,b"), id="a copy but for one cell"),
+        *(
+            pytest.param(text("P{k},2,3").replace("0,2,3\n", f"0,2,3\n{between}\n"), id=between)
+            for between in ("Total,5,6\n\nSouth, Q2\na,b,c", ",,\nSouth,,", "\nSouth")
+        ),
     ],
 )
 def test_text_reads_as_it_does_whole(content):
     Path("t.csv").write_bytes(content.encode())
     assert_frame_equal(streamed("t.csv"), read_table("t.csv"))
+
+
+@pytest.mark.parametrize("kind", ["sav", "dta", "xport", "por"])
+def test_statistics_files_read_as_they_do_whole(people, kind):
+    name = f"t.{'xpt' if kind == 'xport' else kind}"
+    table = people.select("income", "accounts", "housing", debt=pl.col("debt").round())
+    table[-1, "debt"] = 0.5
+    getattr(pyreadstat, f"write_{kind}")(table.to_pandas(), name)
+    assert_frame_equal(streamed(name), read_table(name))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +103,7 @@ def test_formats_that_cannot_be_cut_are_refused(name, content):
         streamed(name)
 
 
-@pytest.mark.parametrize("read", [streamed, lambda folder: Reading().read(Path(folder))])
+@pytest.mark.parametrize("read", [streamed, read_table])
 class TestFolders:
     def test_files_join_in_order_with_common_types(self, shard, read):
         frames = [pl.DataFrame({"n": [k], "word": ["own"]}) for k in range(11)]

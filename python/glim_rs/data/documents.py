@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from glim_rs import checks
-from glim_rs.data.read.encoding import decode_unicode
+from glim_rs.data.read.encoding import UNICODE, recode
 from glim_rs.errors import GlimError
 
 
@@ -14,7 +14,7 @@ def read_text(path: Path, kind: str, max_bytes: int) -> str:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
             raise GlimError(f"This is no {kind}: it is larger than {max_bytes // 10**6} MB.")
-        return decode_unicode(content)
+        return recode(content, UNICODE)[0][:].decode("utf-8-sig")
     except OSError as error:
         raise GlimError(f"The {kind} cannot be read: {error.strerror}.") from error
     except UnicodeError as error:

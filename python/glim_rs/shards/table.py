@@ -1,4 +1,4 @@
-"""A table that is read a piece at a time, with each column as the whole table would have it."""
+"""A table that is read a batch at a time, with each column as the whole table would have it."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from glim_rs.data.read.folder import is_parquet
+from glim_rs.data.read.batches import Batch, ParquetBatch, TextBatch, open_batches
+from glim_rs.data.read.columns import Cells
 from glim_rs.data.read.levels import tidy_text
 from glim_rs.data.read.names import kept_as_text
 from glim_rs.data.read.options import Options, flag
@@ -20,17 +21,13 @@ from glim_rs.shards.budget import Budget
 from glim_rs.shards.cluster import ClusterBlocks, workers_of
 from glim_rs.shards.counts import add_counts, count_values, is_complete, stand_in
 from glim_rs.shards.messages import counting_from, listening
-from glim_rs.shards.parquet import ParquetPiece, parquet_pieces
-from glim_rs.shards.text import TextPiece, text_pieces
-
-Piece = ParquetPiece | TextPiece
 
 _ON_LEVELS = re.compile(r", read .* as |holds short codes")
-"""Notices of what a piece cannot decide for itself."""
+"""Notices of what a batch cannot decide for itself."""
 
 
 class Part(NamedTuple):
-    """The rows of the piece at `place`; the first is row `start` of the table."""
+    """The rows of the batch at `place`; the first is row `start` of the table."""
 
     place: int
     start: int
@@ -55,29 +52,29 @@ class ShardedTable:
     ) -> None:
         self.budget, self.threads, self.name = budget, threads, options.file
         workers = {} if client is None else workers_of(client)
-        pieces = _pieces(path.expanduser(), options, budget)
-        self._pieces: Blocks[tuple[int, Piece]] = LocalBlocks([*enumerate(pieces)])
+        batches = open_batches(path, options, budget.block_bytes)
+        self._batches: Blocks[tuple[int, Batch]] = LocalBlocks([*enumerate(batches)])
         if workers:
-            self._pieces = ClusterBlocks.of(client, [*workers], [*enumerate(pieces)])
+            self._batches = ClusterBlocks.of(client, [*workers], [*enumerate(batches)])
             self.threads = threads or min(workers.values())
-        self.is_text = isinstance(pieces[0], TextPiece)
+        self._is_parquet = isinstance(batches[0], ParquetBatch)
         self._kept: Blocks[Part] | None = None
 
-        survey = self._pieces.map(_survey).fold(_Survey.merge)
+        survey = self._batches.map(_survey).fold(_Survey.merge)
         if not any(survey.rows):
             raise options.error("has no rows of data.")
-        self._reader = _reader(survey, pieces[0], options)
+        self._reader = _reader(survey, options, guarded=isinstance(batches[0], TextBatch))
         self.schema, self.rows = self._reader.dtypes, sum(survey.rows)
 
     def parts(self, names: Sequence[str] | None = None) -> Blocks[Part]:
         """Every column, or at least those in `names`."""
         if self._kept is not None:
             return self._kept
-        return self._pieces.map(partial(self._reader.read, None if self.is_text else names))
+        return self._batches.map(partial(self._reader.read, names if self._is_parquet else None))
 
     def keep(self) -> None:
-        """Spare later passes the parsing of text."""
-        if self.is_text:
+        """Spare later passes the parsing."""
+        if not self._is_parquet:
             self._kept = self.parts().keep()
 
     def answers(self, answer: Callable[[pl.DataFrame], T]) -> Iterator[T]:
@@ -96,25 +93,14 @@ class ShardedTable:
         return pl.DataFrame(schema=dict(self.schema)).clear(rows)
 
 
-def _pieces(path: Path, options: Options, budget: Budget) -> Sequence[Piece]:
-    try:
-        if not path.exists():
-            raise options.error("no such file or folder.")
-        if not (path.is_dir() or path.is_file()):
-            raise options.error("can be read only once. Save it as a file first.")
-        typed = path.is_dir() or is_parquet(path)
-    except OSError as error:
-        raise options.error(f"cannot be read: {error.strerror or error}.") from error
-    return (parquet_pieces if typed else text_pieces)(path, options, budget.block_bytes)
-
-
 @dataclass(frozen=True)
 class _Survey:
     rows: list[int]
     kinds: dict[str, dict[pl.DataType, bool]]
-    """The types that pieces give each column, and whether any of those had a value."""
+    """The types that batches give each column, and whether any of those had a value."""
     cells: dict[str, pl.DataFrame]
     """The counts of text cells, as they are written."""
+    spare: frozenset[str]
 
     def merge(self, other: "_Survey") -> "_Survey":
         kinds = {
@@ -123,10 +109,11 @@ class _Survey:
         }
         both = self.cells.keys() & other.cells.keys()
         cells = {name: add_counts(self.cells[name], other.cells[name]) for name in both}
-        return _Survey(self.rows + other.rows, kinds, self.cells | other.cells | cells)
+        cells = self.cells | other.cells | cells
+        return _Survey(self.rows + other.rows, kinds, cells, self.spare & other.spare)
 
 
-def _survey(numbered: tuple[int, Piece]) -> _Survey:
+def _survey(numbered: tuple[int, Batch]) -> _Survey:
     notices: dict[str, str] = {}
     with listening(notices):
         survey = _look(numbered[1])
@@ -136,28 +123,30 @@ def _survey(numbered: tuple[int, Piece]) -> _Survey:
     return survey
 
 
-def _look(piece: Piece) -> _Survey:
-    if isinstance(piece, TextPiece):
-        cells = piece.cells()
-        settled, rows = piece.settle(cells), cells.height - piece.lead
-    else:
+def _look(batch: Batch) -> _Survey:
+    if isinstance(batch, ParquetBatch):
         # The types are stored, so only text needs reading.
-        kept = kept_as_text([*piece.dtypes], piece.options)
-        texts = [name for name, t in piece.dtypes.items() if t == pl.String and name not in kept]
-        cells, rows = piece.cells(texts) if texts else pl.DataFrame(), piece.rows
-        piece.settle(cells.head(1000))
-        settled = piece.settle(pl.DataFrame(schema=dict(piece.dtypes)))
-    kept = kept_as_text(settled.columns, piece.options)
+        blank = pl.DataFrame(schema=batch.schema)
+        kept = kept_as_text(blank.columns, batch.options)
+        texts = [c.name for c in blank if c.dtype == pl.String and c.name not in kept]
+        cells, rows = batch.cells(texts), batch.rows
+        batch.settle(Cells(cells.frame.head(1000)), texts)
+        settled = batch.settle(Cells(blank), blank.columns)
+    else:
+        cells = batch.cells()
+        settled, rows = batch.settle(cells, cells.frame.columns), cells.frame.height - batch.lead
+    kept = kept_as_text(settled.columns, batch.options)
     return _Survey(
         [rows],
         {column.name: {column.dtype: column.count() > 0} for column in settled},
         {
-            column.name: count_values(column[piece.lead :])
-            for column in cells
+            column.name: count_values(column[batch.lead :])
+            for column in cells.frame
             if column.dtype == pl.String
             and column.name not in kept
             and (settled[column.name].dtype == pl.String or not settled[column.name].count())
         },
+        cells.spare,
     )
 
 
@@ -168,28 +157,28 @@ class _Reader:
     """For columns of levels: the cells that tidying changes, and what they become."""
     starts: Sequence[int]
 
-    def read(self, names: Sequence[str] | None, numbered: tuple[int, Piece]) -> Part | None:
-        (place, piece), wanted = numbered, [*(self.dtypes if names is None else names)]
+    def read(self, names: Sequence[str] | None, numbered: tuple[int, Batch]) -> Part | None:
+        (place, batch), wanted = numbered, [*(self.dtypes if names is None else names)]
         # The survey has given the notices.
         with listening({}):
-            cells = piece.cells(wanted)
-            settled = piece.settle(cells[:, [n for n in wanted if n not in self.spellings]])
+            cells = batch.cells(wanted)
+            settled = batch.settle(cells, [n for n in wanted if n not in self.spellings])
         columns = [
-            cells[name].cast(pl.String).replace(*self.spellings[name])
+            cells.frame[name].cast(pl.String).replace(*self.spellings[name])
             if name in self.spellings
             else settled[name].cast(self.dtypes[name])
             for name in wanted
         ]
-        frame = pl.DataFrame(columns)[piece.lead :].rechunk()
+        frame = pl.DataFrame(columns)[batch.lead :].rechunk()
         return Part(place, self.starts[place], frame) if frame.height else None
 
 
-def _reader(survey: _Survey, first: Piece, options: Options) -> _Reader:
-    is_text, dtypes, spellings = isinstance(first, TextPiece), {}, {}
+def _reader(survey: _Survey, options: Options, guarded: bool) -> _Reader:
+    dtypes, spellings = {}, {}
     for name, kinds in survey.kinds.items():
-        found = {dtype for dtype, has_values in kinds.items() if has_values}
-        if not found and isinstance(first, TextPiece) and name in first.unnamed:
+        if name in survey.spare:
             continue
+        found = {dtype for dtype, has_values in kinds.items() if has_values}
         if found == {pl.Int64, pl.Float64}:
             found = {pl.Float64()}
         if len(found) > 1:
@@ -203,7 +192,7 @@ def _reader(survey: _Survey, first: Piece, options: Options) -> _Reader:
         if dtypes[name] == pl.String and counts is not None and is_complete(counts):
             # Which spelling wins, and whether NA is a level, depends on the whole column.
             cells = stand_in(counts, name)
-            tidy = tidy_text(cells, cells.unique(), options, guarded=is_text)
+            tidy = tidy_text(cells, cells.unique(), options, guarded=guarded)
             changed = cells.is_first_distinct() & cells.ne_missing(tidy)
             spellings[name] = (cells.filter(changed), tidy.filter(changed))
     return _Reader(dtypes, spellings, [*accumulate(survey.rows, initial=0)])

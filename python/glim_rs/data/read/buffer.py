@@ -1,10 +1,9 @@
 """A file's bytes, mapped or in memory, and scans that run at the speed of memory."""
 
-import codecs
-import io
 import mmap
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +11,14 @@ from numpy.typing import NDArray
 # A map is the untouched file, so Polars may open that itself and nothing is copied.
 Data = bytes | mmap.mmap
 
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _BLOCK = 1 << 17  # Small enough that a block and its masks stay in cache.
-
-
-class _Stream(io.RawIOBase):
-    """Like BytesIO, which would copy a map."""
-
-    def __init__(self, data: Data) -> None:
-        self._data = data
-        self._place = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        part = self._data[self._place : self._place + len(buffer)]
-        buffer[: len(part)] = part
-        self._place += len(part)
-        return len(part)
 
 
 def lines(data: Data) -> Iterator[str]:
     """The lines of UTF-8 text with their ends, be they LF, CRLF or CR."""
-    return io.TextIOWrapper(io.BufferedReader(_Stream(data)), encoding="utf-8-sig", newline="")
+    start = len(BOM_UTF8) if data[:3] == BOM_UTF8 else 0
+    return (line[0].decode() for line in _LINE.finditer(data, start))
 
 
 def _blocks(data: Data, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
@@ -50,16 +34,9 @@ def count(data: Data, character: str) -> int:
     return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(data))
 
 
-def is_utf8(data: Data) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for block in _blocks(data):
-            if block.max() > 127 or decoder.getstate()[0]:
-                decoder.decode(block.tobytes())
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
+def is_ascii(data: Data) -> bool:
+    """Whether all is ASCII without zero bytes, which needs no decoding."""
+    return all(block.view(np.int8).min() > 0 for block in _blocks(data))
 
 
 def has_bare_cr(data: Data) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,17 +21,25 @@ from glim_rs.data.read.numbers import (
 from glim_rs.data.read.options import Options, flag
 
 
-def settle_columns(
-    frame: pl.DataFrame, options: Options, *, untyped: Collection[str], separator: str | None
-) -> pl.DataFrame:
-    """Infer the types of the `untyped` text columns, and tidy every column.
+class Cells(NamedTuple):
+    """Rows of data as their file holds them."""
 
-    `separator` is None unless the cells come from delimited text.
-    """
+    frame: pl.DataFrame
+    untyped: Collection[str] = ()
+    """The columns whose type the file leaves open."""
+    separator: str | None = None
+    """None unless the cells come from delimited text."""
+    spare: frozenset[str] = frozenset()
+    """Columns to leave out, if they are spare in every batch."""
+
+
+def settle_columns(cells: Cells, options: Options) -> pl.DataFrame:
+    """Infer the types of the untyped text columns, and tidy every column."""
+    frame, untyped, separator = cells.frame, set(cells.untyped), cells.separator
     guarded = separator is not None
     kept = kept_as_text(frame.columns, options)
     # What is not to be parsed is left as it is, if its file has given it a type.
-    untouched = kept - match_names(options.text, frame.columns) - set(untyped)
+    untouched = kept - match_names(options.text, frame.columns) - untyped
     columns: dict[str, pl.Series | Numerals] = {}
     for column in frame:
         name = column.name

@@ -7,19 +7,22 @@ standard library's slower, more forgiving reader, which also knows line numbers.
 import csv
 import io
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
-from glim_rs.data.cells import NUMBER_GAPS, is_word, shorten
+from glim_rs.data.cells import NUMBER_GAPS, PADDING, is_word, shorten
 from glim_rs.data.read.buffer import Data, contains, count, has_bare_cr, lines, may_hold_codes
+from glim_rs.data.read.columns import Cells
 from glim_rs.data.read.encoding import to_utf8
 from glim_rs.data.read.layout import Layout, Row, find_layout, is_blank
 from glim_rs.data.read.names import kept_as_text
 from glim_rs.data.read.numbers import AMBIGUOUS
 from glim_rs.data.read.options import Options
+from glim_rs.data.read.rows import announce_skipped, keep_data, spare_columns
 from glim_rs.data.read.separator import (
     declared_separator,
     find_separator,
@@ -35,13 +38,18 @@ _PLAIN = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
 _END = "\ufdd0\ufdd1"  # Unicode sets these aside for a program's own use.
 
 
-def read_delimited(path: Path, data: Data, options: Options) -> tuple[pl.DataFrame, Layout, str]:
-    """The cells, as text or plain numbers, with the layout and the separator that were found."""
+def read_delimited(path: Path, data: Data, options: Options, left_out: int = 0) -> Cells:
+    """The cells, as text or plain numbers.
+
+    For a part of a file, `left_out` is how many lines are missing behind its first rows.
+    """
     data = to_utf8(data, options)
-    if re.match(rb'\s*(?:<\?xml|<!doctype|<html|\[?\s*\{\s*")', data[:200], re.IGNORECASE):
+    if data[-64:] == b"\0" * 64:
+        raise options.error("ends in zero bytes, so it is damaged. Copy or export it again.")
+    if re.match(rb'\s*(?:<\?xml|<!doctype|<html|%PDF-|\[?\s*\{\s*")', data[:200], re.IGNORECASE):
         raise options.error(
-            "holds HTML, XML or JSON, not delimited text. If it is JSON Lines, end its name in "
-            ".jsonl; if it is a failed download, fetch it again."
+            "holds HTML, XML, PDF or JSON, not delimited text. If it is JSON Lines, end its name "
+            "in .jsonl; if it is a failed download, fetch it again."
         )
     declared, data = declared_separator(data)
     separator = options.separator or declared or find_separator(data, options)
@@ -50,7 +58,7 @@ def read_delimited(path: Path, data: Data, options: Options) -> tuple[pl.DataFra
         whole = any(re.fullmatch(r"-?[\d.]+,\d+", "".join(row)) for _, row in head_rows(data, ";"))
         separator = ";" if whole else ","
     head = head_rows(data, separator)
-    layout = find_layout([row for _, row in head], options)
+    layout = find_layout([row for _, row in head], options, guarded=True)
     skipped = head[layout.start - 1][0] if layout.start else 0
     schema = _schema([row for _, row in head[layout.start :]], layout.names, options)
 
@@ -67,21 +75,23 @@ def read_delimited(path: Path, data: Data, options: Options) -> tuple[pl.DataFra
     frame = None
     unpaired = has_quotes and count(data, '"') % 2 == 1
     if not (padded or bare_cr or unpaired):
-        source = data if isinstance(data, bytes) else path.absolute()
+        source = data if isinstance(data, bytes) else path
         with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             frame = _if_regular(
                 _parse(source, skipped, separator, schema), data, skipped, separator
             )
     if frame is None:
-        regular = _rewrite(data, skipped, separator, padded, len(schema), options)
-        try:
+        body = split_rows(
+            chain(islice(lines(data), skipped, None), ["\n", _END]), separator, padded
+        )
+        regular = _rewrite(body, skipped + left_out, layout, options)
+        with options.reading("delimited text"):
             frame = _parse(regular, 0, ",", schema)
-        except pl.exceptions.PolarsError as error:
-            raise options.damaged("delimited text", error) from error
     if not padded and _is_spaced(data, skipped, separator):
         texts = (column for column in frame[:, 1:] if column.dtype == pl.String)
         frame = frame.with_columns(text.str.strip_prefix(" ") for text in texts)
-    return frame, layout, separator
+    frame = keep_data(frame, layout, options)
+    return Cells(frame, frame.columns, separator, spare_columns(frame, layout, options))
 
 
 def _has_spaced_quotes(data: Data, separator: str) -> bool:
@@ -167,18 +177,21 @@ def _if_regular(
 
 
 def _rewrite(
-    data: Data, skipped: int, separator: str, padded: bool, width: int, options: Options
+    rows: Iterable[tuple[int, Row]], lines_before: int, layout: Layout, options: Options
 ) -> bytes:
-    """The rows of data as regular CSV, or an error that names the first ragged line."""
-    output = io.StringIO()
+    """The rows as regular CSV, or an error that names the first ragged line.
+
+    A short line is a title or a note if it is one text after an empty line, or if the header
+    follows it.
+    """
+    output, width = io.StringIO(), len(layout.names)
     writer = csv.writer(output)
-    # An open quote swallows the end mark, which is how it shows.
-    source = chain(islice(lines(data), skipped, None), ["\n", _END])
-    note: tuple[int, Row] | None = None
-    after_gap = False
-    next_line = skipped + 1
-    for last_line, row in split_rows(source, separator, padded):
-        line, next_line = next_line, skipped + last_line + 1
+    short: tuple[int, Row] | None = None  # Ragged, unless the header comes next.
+    title = note = ""
+    after_gap, next_line = False, lines_before + 1
+    for last_line, row in rows:
+        line, next_line = next_line, lines_before + last_line + 1
+        # An open quote swallows the end mark, which is how it shows.
         if row and _END in row[-1]:
             if row == [_END]:
                 break
@@ -188,30 +201,38 @@ def _rewrite(
         if is_blank(row) or row == ["```"] or row == ["\x1a"]:
             after_gap = True
             row = [""] * width
-        elif len(row) == 1 < width and (after_gap or row[0].startswith("#")) and is_word(row[0]):
-            note = note or (line, row)
+        elif len(row) < width and len(row) <= 2 and is_word(row[0]):
+            note = note or row[0]
+            if not (len(row) == 1 and (after_gap or row[0].startswith("#"))):
+                short = short or (line, row)
             continue
-        elif note:
-            raise _ragged(*note, width, options)
+        elif short and [cell.strip(PADDING) for cell in row] != layout.header:
+            raise _ragged(*short, width, options)
         elif len(row) < width or not is_blank(row[width:]):
             raise _ragged(line, row, width, options)
         else:
-            after_gap = False
+            title, note, short, after_gap = title or note, "", None, False
         writer.writerow(row[:width])
-    if note:
-        options.notice(f"skipped the note below the table, {shorten(note[1][0])}.")
+    if short:
+        raise _ragged(*short, width, options, is_last=True)
+    for text, at_foot in ((title, False), (note, True)):
+        if text:
+            announce_skipped(text, at_foot, options)
     return output.getvalue().encode()
 
 
-def _ragged(line: int, row: Row, width: int, options: Options) -> Exception:
-    cause = (
-        "The file may be cut short; complete or remove that line."
-        if len(row) < width
-        else "Put quotes around cells that hold the separator, or name the right one with "
-        "--separator (separator=)."
-    )
+def _ragged(line: int, row: Row, width: int, options: Options, is_last: bool = False) -> Exception:
+    if len(row) > width:
+        remedy = (
+            "Put quotes around cells that hold the separator, or name the right one with "
+            "--separator (separator=)."
+        )
+    elif is_word(row[0]) and len(row) <= 2 and not is_last:
+        remedy = "Complete that line, or remove it if it is a title."
+    else:
+        remedy = "The file may be cut short; complete or remove that line."
     cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
     return options.error(
         f"line {line}, {shorten(', '.join(row))}, has {cells}, but the table has {width} "
-        f"columns. {cause}"
+        f"columns. {remedy}"
     )

@@ -5,24 +5,27 @@ from typing import Any
 import polars as pl
 
 from glim_rs.data.levels import fold
+from glim_rs.data.read.columns import Cells
 from glim_rs.data.read.layout import HEAD_ROWS, Layout, find_layout
 from glim_rs.data.read.names import kept_as_text
+from glim_rs.data.read.numbers import whole_if_possible
 from glim_rs.data.read.options import Options
-from glim_rs.data.read.rows import keep_data
+from glim_rs.data.read.rows import keep_data, spare_columns
 from glim_rs.errors import import_extra
 
 
-def read_excel(data: bytes, options: Options) -> pl.DataFrame:
+def read_excel(data: bytes, options: Options) -> Cells:
     """The sheet's rows of data: numbers, dates and booleans as such, the rest as text."""
     fastexcel = import_extra("fastexcel", "excel", f"Reading {options.file}")
-    try:
+    with options.reading("a workbook without a password"):
         book = fastexcel.read_excel(data)
         sheet, head = _choose_sheet(book, options)
         layout = find_layout([list(row) for row in head.fill_null("").rows()], options)
         frame = _body(book, sheet, layout, kept_as_text(layout.names, options))
-    except fastexcel.FastExcelError as error:
-        raise options.damaged("a workbook without a password", error) from error
-    return pl.DataFrame([_whole(column) for column in keep_data(frame, layout, options)])
+    if frame.is_empty():
+        return Cells(frame)
+    frame = pl.DataFrame([whole_if_possible(c) for c in keep_data(frame, layout, options)])
+    return Cells(frame, frame.columns, None, spare_columns(frame, layout, options))
 
 
 def _load(book: Any, sheet: str, skip_rows: int, **settings: Any) -> pl.DataFrame:
@@ -80,7 +83,7 @@ def _body(book: Any, sheet: str, layout: Layout, kept: set[str]) -> pl.DataFrame
             if texts is None:
                 texts = _load(book, sheet, layout.start, dtypes="string")
             if texts[column.name].null_count() < column.null_count():
-                column = _whole(column).cast(pl.String).fill_null(texts[column.name])
+                column = whole_if_possible(column).cast(pl.String).fill_null(texts[column.name])
         elif column.dtype == pl.Null:
             column = column.cast(pl.String)
         elif (
@@ -93,10 +96,3 @@ def _body(book: Any, sheet: str, layout: Layout, kept: set[str]) -> pl.DataFrame
             column = exact.cast(pl.String).zip_with((exact != rounded).fill_null(False), column)
         columns.append(column.alias(name))
     return pl.DataFrame(columns)
-
-
-def _whole(column: pl.Series) -> pl.Series:
-    """Excel has floats only."""
-    if column.dtype == pl.Float64 and ((column == column.floor()) & (column.abs() < 2**63)).all():
-        return column.cast(pl.Int64)
-    return column

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from glim_rs.data.cells import CURRENCY, PADDING, is_number, is_word, shorten
+from glim_rs.data.cells import CURRENCY, FORMULA_GUARD, PADDING, is_number, is_word, shorten
 from glim_rs.data.levels import fold
 from glim_rs.data.read.names import check_width, clean_names
 from glim_rs.data.read.options import Options
@@ -25,8 +25,9 @@ _UNIT = re.compile(
 @dataclass(frozen=True)
 class Layout:
     names: list[str]
-    unnamed: frozenset[str]  # Names that we made up for blank header cells.
+    header: Row  # The names as written: some may be blank or repeated.
     start: int  # Index of the first row of data.
+    titled: bool = False  # Whether a title stands above the header.
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -42,7 +43,8 @@ def common_width(rows: Sequence[Row]) -> int:
     return votes.most_common(1)[0][0] if votes else 0
 
 
-def find_layout(head: Sequence[Row], options: Options) -> Layout:
+def find_layout(head: Sequence[Row], options: Options, guarded: bool = False) -> Layout:
+    """If `guarded`, an apostrophe before a name such as =a is not part of it."""
     width = common_width(head)
     check_width(width, options)
     rows = {i: [c.strip(PADDING) for c in row] for i, row in enumerate(head) if not is_blank(row)}
@@ -65,9 +67,8 @@ def find_layout(head: Sequence[Row], options: Options) -> Layout:
     if len(body) > 1 and profile.is_units(body[0]):
         options.notice(f"skipped the row of units {shorten(', '.join(body[0]))}.")
         start = places[1] + 1
-    names = clean_names(header, options)
-    unnamed = frozenset(name for name, cell in zip(names, header, strict=True) if not cell)
-    return Layout(names, unnamed, start)
+    names = [re.sub(FORMULA_GUARD, r"\1", cell) for cell in header] if guarded else header
+    return Layout(clean_names(names, options), header, start, len(places) < len(rows))
 
 
 def _filled(row: Row) -> int:
@@ -189,12 +190,12 @@ def _named_by_caller(
         lone = _filled(row) == 1 and is_word(row[0]) and profile.used > 1
         if lone and (len(row) == 1 or place + 1 not in rows):
             continue
-        if list(map(fold, row)) == list(map(fold, names)):
-            return Layout(names, frozenset(), place + 1)
+        if list(map(fold, row)) == list(map(fold, columns)):
+            return Layout(names, [name.strip(PADDING) for name in columns], place + 1)
         if len(profile.numeric) > 1 and len(row) == profile.width and profile.is_names(row):
             raise options.error(
                 f"already has a header, {shorten(', '.join(row))}. --columns (columns=) is for "
                 "files without one: leave it out."
             )
-        return Layout(names, frozenset(), place)
+        return Layout(names, [name.strip(PADDING) for name in columns], place)
     raise options.error("has no rows.")

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 
-from glim_rs.data.cells import FORMULA_GUARD, PADDING
+from glim_rs import checks
+from glim_rs.data.cells import PADDING
 from glim_rs.data.columns.base import MAX_COLUMNS, refuse_pattern
 from glim_rs.data.levels import fold
 from glim_rs.data.read.options import Options
@@ -22,27 +23,26 @@ def check_width(width: int, options: Options) -> None:
 
 
 def clean_names(cells: Sequence[str], options: Options) -> list[str]:
-    """Trimmed, distinct names; a blank one is called after its place, as in column_3."""
+    """Trimmed, distinct names. A blank one is called after its place, as in column_3, and a
+    repeated one as pandas calls it, as in score.1."""
     check_width(len(cells), options)
-    names = [
-        unicodedata.normalize("NFC", re.sub(FORMULA_GUARD, r"\1", cell.strip(PADDING)))
-        for cell in cells
-    ]
-    counts = Counter(names)
-    for name, count in counts.items():
-        if name and count > 1:
-            places = ", ".join(str(i + 1) for i, other in enumerate(names) if other == name)
-            raise options.error(
-                f"the column name {name!r} is repeated (columns {places}). "
-                "Give each column its own name."
-            )
-    for i, name in enumerate(names):
+    written = [unicodedata.normalize("NFC", cell.strip(PADDING)) for cell in cells]
+    taken, names, renamed = set(written), dict[str, None](), []
+    for place, name in enumerate(written, 1):
         refuse_pattern(name)
         if not name:
-            names[i] = f"column_{i + 1}"
-            while names[i] in counts:
-                names[i] += "_"
-    return names
+            name = next(n for k in count() if (n := f"column_{place}{'_' * k}") not in taken)
+        elif name in names:
+            name = next(n for k in count(1) if (n := f"{name}.{k}") not in taken)
+            renamed.append(name)
+        taken.add(name)
+        names[name] = None
+    if renamed:
+        options.notice(
+            f"column names are repeated, so the later ones are called {checks.listing(renamed)}. "
+            "In a text file or workbook, one that only copies the first is not used."
+        )
+    return [*names]
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> set[str]:

@@ -71,6 +71,13 @@ class Numerals:
         return whole if whole.null_count() == plain.null_count() else plain.cast(pl.Float64)
 
 
+def whole_if_possible(column: pl.Series) -> pl.Series:
+    """For formats that have floats only."""
+    if column.dtype == pl.Float64 and ((column == column.floor()) & (column.abs() < 2**63)).all():
+        return column.cast(pl.Int64)
+    return column
+
+
 def plain_integers(column: pl.Series) -> pl.Series | None:
     """The fast path: the column as Int64 if it is nothing but ordinary whole numbers."""
     for part in (column.head(_SAMPLE), column):

@@ -1,7 +1,10 @@
 """What the caller said about a file, checked once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+from polars.exceptions import DuplicateError, PanicException
 
 from glim_rs.errors import GlimError, warn
 
@@ -29,12 +32,36 @@ class Options:
     def notice(self, message: str) -> None:
         warn(f"{self.file}: {message}")
 
-    def damaged(self, kind: str, cause: BaseException) -> GlimError:
-        reason = str(cause).partition("\n")[0][:120].rstrip(". ") or type(cause).__name__
-        return self.error(
-            f"cannot be read as {kind}; it may be damaged or cut short ({reason}). "
-            "Copy or export it again."
-        )
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """Put the system's refusals in plain words."""
+        try:
+            yield
+        except FileNotFoundError:
+            raise self.error("no such file or folder.") from None
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror or error}.") from error
+
+    @contextmanager
+    def reading(self, kind: str) -> Iterator[None]:
+        """Around a library's reading of the file. Each has its own errors for bad bytes."""
+        try:
+            yield
+        except (GlimError, MemoryError):
+            raise
+        except FileNotFoundError:
+            raise self.error(
+                "no such file. It must stay in place, and every worker must see it at the same "
+                "path."
+            ) from None
+        except DuplicateError as error:
+            raise self.error(f"a column name is repeated: {error}. Rename one.") from error
+        except (Exception, PanicException) as error:
+            reason = str(error).partition("\n")[0][:120].rstrip(". ") or type(error).__name__
+            raise self.error(
+                f"cannot be read as {kind}; it may be damaged or cut short ({reason}). "
+                "Copy or export it again."
+            ) from error
 
 
 def flag(name: str, value: str) -> str:

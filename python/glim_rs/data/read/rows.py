@@ -1,24 +1,52 @@
-"""Drop the rows and columns of a sheet or text file that are not data."""
-
-import re
+"""Find the rows and columns of a sheet or text file that are not data."""
 
 import polars as pl
 
-from glim_rs.data.cells import PADDING, is_word, shorten
+from glim_rs.data.cells import NUMBER_GAPS, PADDING, is_word, shorten
 from glim_rs.data.read.layout import Layout
 from glim_rs.data.read.options import Options
 
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_LONGEST_FOOTER = 20
+TOTAL = r"(?i:(?:grand |sub-?)?totals?|sum|summe|gesamt):?"
 
 
 def keep_data(frame: pl.DataFrame, layout: Layout, options: Options) -> pl.DataFrame:
-    frame = frame.drop(name for name in layout.unnamed if _is_empty(frame[name]).all())
-    frame = _drop_notes(frame, options)
-    blank = _blank_rows(frame)
-    if blank is not None:
-        frame = frame.filter(~blank)
-    return _drop_total(_drop_repeated_header(frame, options), options)
+    """The frame without empty rows, repeated headers, titles, notes and totals."""
+    used = frame.drop(_empty_unnamed(frame, layout))
+    if used.is_empty():
+        return frame.clear()
+    blank, header = _blank_rows(used), _header_rows(used, layout)
+    # Where every other row is empty, an empty row sets nothing apart.
+    gap = blank if blank.sum() < (frame.height - 2) / 2 or frame.height < 8 else blank & False
+    skipped = blank | header
+    if header.any():
+        options.notice(f"skipped {header.sum()} row(s) that repeat the header.")
+    if skipped.any():
+        skipped |= _titles_and_notes(used, blank, gap, header, layout, options)
+    ends_section = ~skipped & (skipped & (gap | ~blank)).shift(-1, fill_value=True)
+    ends_section |= ~skipped & skipped.cum_min(reverse=True).shift(-1, fill_value=True)
+    if (~skipped).sum() > 2:
+        skipped.scatter(_totals(used, ends_section, options), True)
+    return frame.filter(~skipped) if skipped.any() else frame
+
+
+def spare_columns(frame: pl.DataFrame, layout: Layout, options: Options) -> frozenset[str]:
+    """Empty columns without a name, and those that repeat an earlier one in name and cells."""
+    first: dict[str, str] = {}
+    copies = [
+        name
+        for name, written in zip(frame.columns, layout.header, strict=False)
+        if written
+        and first.setdefault(written, name) != name
+        and options.parse is None
+        and name not in options.text
+        and frame[name].equals(frame[first[written]])
+    ]
+    return frozenset([*_empty_unnamed(frame, layout), *copies])
+
+
+def _empty_unnamed(frame: pl.DataFrame, layout: Layout) -> list[str]:
+    pairs = zip(frame, layout.header, strict=False)
+    return [column.name for column, written in pairs if not written and _is_empty(column).all()]
 
 
 def _is_empty(column: pl.Series) -> pl.Series:
@@ -27,60 +55,89 @@ def _is_empty(column: pl.Series) -> pl.Series:
     return column.is_null()
 
 
-def _blank_rows(frame: pl.DataFrame) -> pl.Series | None:
-    blank = None
+def _trimmed(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.strip_chars(PADDING).replace("", None)
+
+
+def _blank_rows(frame: pl.DataFrame) -> pl.Series:
+    blank = pl.repeat(True, frame.height, eager=True)
     # Numbers are the cheapest to check, and one full column settles it.
     for column in sorted(frame, key=lambda column: column.dtype == pl.String):
-        blank = _is_empty(column) if blank is None else blank & _is_empty(column)
+        blank &= _is_empty(column)
         if not blank.any():
-            return None
+            break
     return blank
 
 
-def _filled(row: tuple[object, ...]) -> list[str]:
-    cells = (str(cell).strip(PADDING) for cell in row if cell is not None)
-    return [cell for cell in cells if cell]
-
-
-def _drop_notes(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
-    """Drop lone sentences that follow an empty row at the foot of the table."""
-    note, cut = "", None
-    for count, row in enumerate(reversed(frame.tail(_LONGEST_FOOTER).rows()), 1):
-        cells = _filled(row)
-        if not cells:
-            cut = (count, note) if note else None
-        elif frame.width > 1 and cells == _filled(row[:1]) and " " in cells[0]:
-            note = cells[0]
-        else:
-            break
-    if cut is None:
-        return frame
-    options.notice(f"skipped the note below the table, {shorten(cut[1])}.")
-    return frame.head(-cut[0])
-
-
-def _drop_repeated_header(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
-    """Files joined end to end repeat their header."""
-    if frame.width < 2 or any(dtype != pl.String for dtype in frame.dtypes):
-        return frame
-    repeated = pl.repeat(True, frame.height, eager=True)
+def _header_rows(frame: pl.DataFrame, layout: Layout) -> pl.Series:
+    """Sections, and files joined end to end, repeat their header."""
+    written = dict(zip(layout.names, layout.header, strict=True))
+    can_repeat = frame.width > 1 and all(
+        column.dtype == pl.String or not is_word(written[column.name]) for column in frame
+    )
+    repeats = pl.repeat(can_repeat and any(map(is_word, layout.header)), frame.height, eager=True)
     for column in frame:
-        repeated &= column.str.strip_chars(PADDING).eq_missing(column.name)
-        if not repeated.any():
-            return frame
-    options.notice(f"skipped {repeated.sum()} row(s) that repeat the header.")
-    return frame.filter(~repeated)
+        if not repeats.any():
+            break
+        repeats &= _trimmed(column).fill_null("") == written[column.name]
+    return repeats
 
 
-def _drop_total(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
-    if frame.height < 3:
-        return frame
-    last = frame.row(-1)
-    cells = _filled(last)
-    if len(cells) < 2 or not _TOTAL.fullmatch(cells[0]) or any(map(is_word, cells[1:])):
-        return frame
-    labels = frame[:, next(i for i, cell in enumerate(last) if _filled((cell,)))]
-    if (labels == labels[-1]).sum() > 1:
-        return frame
-    options.notice(f"skipped the last row, {shorten(', '.join(cells))}, as a row of totals.")
-    return frame.head(-1)
+def _titles_and_notes(
+    frame: pl.DataFrame,
+    blank: pl.Series,
+    gap: pl.Series,
+    header: pl.Series,
+    layout: Layout,
+    options: Options,
+) -> pl.Series:
+    """Rows of one text that stand apart: above a repeated header, or after an empty row."""
+    texts = [_trimmed(column) for column in frame if column.dtype == pl.String]
+    if frame.width < 2 or not texts:
+        return blank & False
+    text = pl.select(pl.coalesce(texts)).to_series()
+    filled = pl.DataFrame([~_is_empty(column) for column in frame]).sum_horizontal()
+    is_text = text.str.contains(r"\p{L}") & ~text.str.to_lowercase().is_in(NUMBER_GAPS)
+    lone = (filled == 1) & is_text.fill_null(False) & ~header
+    apart = lone | blank
+    # What comes before and after each run of such rows. Null is the end of the table.
+    after_gap = gap.set(lone, None).forward_fill().fill_null(False)
+    above_header = header.set(apart, None).backward_fill()
+    is_note = above_header.is_null() & blank.set(lone, None).forward_fill().fill_null(False)
+    is_note &= ~_is_empty(frame[:, 0]) & text.str.contains(" ")
+    is_title = (above_header & (after_gap | layout.titled)) | (
+        above_header.is_not_null() & after_gap & (frame.width > 2)
+    )
+    notes, titles = (lone & found.fill_null(False) for found in (is_note, is_title))
+    for found, at_foot in ((titles, False), (notes, True)):
+        if found.any():
+            announce_skipped(text.filter(found)[0], at_foot, options)
+    return notes | titles
+
+
+def announce_skipped(text: str, at_foot: bool, options: Options) -> None:
+    if at_foot:
+        options.notice(f"skipped the note below the table, {shorten(text)}.")
+    else:
+        options.notice(
+            f"skipped titles among the rows, such as {shorten(text)}, and read all sections as "
+            "one table."
+        )
+
+
+def _totals(frame: pl.DataFrame, ends_section: pl.Series, options: Options) -> list[int]:
+    """The rows that close a section with a label such as Total and then only numbers."""
+    ends = frame.filter(ends_section)
+    labels = pl.select(pl.coalesce([_trimmed(column) for column in ends[:, :20]])).to_series()
+    labeled = labels.str.contains(f"^{TOTAL}$").fill_null(False)
+    totals = {}
+    for place in ends_section.arg_true().filter(labeled):
+        row = {k: str(v).strip(PADDING) for k, v in enumerate(frame.row(place)) if v is not None}
+        (column, _), *others = ((k, cell) for k, cell in row.items() if cell)
+        # A label that other rows have too is a level.
+        is_level = ((frame[:, column] == frame[place, column]) & ~ends_section).any()
+        if others and not is_level and not any(is_word(cell) for _, cell in others):
+            totals[place] = ", ".join(filter(None, row.values()))
+    if totals:
+        options.notice(f"skipped each row of totals, such as {shorten(totals[min(totals)])}.")
+    return [*totals]

@@ -1,9 +1,10 @@
 """Split text into rows, and tell which character separates its cells."""
 
-import csv
+import importlib.util
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from types import ModuleType
 
 from glim_rs.data.cells import is_number
 from glim_rs.data.read.buffer import Data, lines
@@ -12,17 +13,29 @@ from glim_rs.data.read.options import Options, flag
 
 _CANDIDATES = ",;\t|"
 _HEAD_CHARACTERS = 500_000
-_LARGEST_CELL = 2**31 - 1
+
+
+def _private_csv() -> ModuleType:
+    """A second instance of the csv module's core, as its limit on a cell's size is global."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+_CSV = _private_csv()
 
 
 def split_rows(
     source: Iterable[str], separator: str, padded: bool = True
 ) -> Iterator[tuple[int, Row]]:
     """Each row, after the number of its last line. If `padded`, spaces follow the separator."""
-    csv.field_size_limit(_LARGEST_CELL)
     if separator == " ":
         source = (line.strip() + "\n" for line in source)
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=padded)
+    reader = _CSV.reader(source, delimiter=separator, skipinitialspace=padded)
     return ((reader.line_num, row) for row in reader)
 
 

@@ -1,20 +1,13 @@
 """From a path to a typed table."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from glim_rs.atomic import StrPath
-from glim_rs.data.read.columns import settle_columns
-from glim_rs.data.read.delimited import read_delimited
-from glim_rs.data.read.excel import read_excel
-from glim_rs.data.read.folder import read_folder
+from glim_rs.data.read.batches import open_batches
 from glim_rs.data.read.options import Options, check_decimal, check_separator, strings
-from glim_rs.data.read.rows import keep_data
-from glim_rs.data.read.source import load
-from glim_rs.data.read.typed import read_arrow, read_jsonl, read_parquet
 
 
 def read_table(
@@ -29,7 +22,7 @@ def read_table(
     missing: Sequence[str] = (),
     parse: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    """Read CSV, TSV, Parquet, Arrow, JSON Lines or Excel, as people save them.
+    """Read CSV, TSV, Parquet, Arrow, JSON Lines, Excel, SAS, SPSS or Stata, as people save them.
 
     The file's conventions are found from its content. Where two readings remain, a `GlimError`
     names them and the argument that settles it.
@@ -62,24 +55,8 @@ def read_table(
 
 
 def read_with(path: Path, options: Options) -> pl.DataFrame:
-    file = path.expanduser()
-    if os.path.isdir(file):
-        return settle_columns(read_folder(file, options), options, untyped=(), separator=None)
-    kind, data = load(file, options)
-    found_separator = None
-    untyped: set[str] = set()
-    if kind == "delimited":
-        frame, layout, found_separator = read_delimited(file, data, options)
-        frame = keep_data(frame, layout, options)
-        untyped = set(frame.columns)
-    elif kind == "excel":
-        frame = read_excel(data[:], options)
-        untyped = set(frame.columns)
-    elif kind == "jsonl":
-        frame, untyped = read_jsonl(data[:], options)
-    else:
-        frame = (read_parquet if kind == "parquet" else read_arrow)(data[:], options)
-    del data
-    if frame.is_empty():
+    (batch,) = open_batches(path, options)
+    cells = batch.cells()
+    if cells.frame.is_empty():
         raise options.error("has no rows of data.")
-    return settle_columns(frame, options, untyped=untyped, separator=found_separator)
+    return batch.settle(cells, [name for name in cells.frame.columns if name not in cells.spare])

@@ -1,14 +1,17 @@
-"""Read the formats that carry their own types: Parquet, Arrow and JSON Lines."""
+"""Read the formats that carry their own types: Arrow and JSON Lines."""
 
 import codecs
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from itertools import compress
 
 import polars as pl
 
+from glim_rs.data.read.columns import Cells
 from glim_rs.data.read.encoding import to_utf8
 from glim_rs.data.read.names import check_width, clean_names
 from glim_rs.data.read.options import Options
@@ -17,32 +20,16 @@ from glim_rs.errors import GlimError
 Record = dict[str, object]
 
 
-@contextmanager
-def _reading(kind: str, options: Options) -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.DuplicateError as error:
-        raise options.error(f"a column name is repeated: {error}.") from error
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise options.damaged(kind, error) from error
-
-
-def read_parquet(data: bytes, options: Options) -> pl.DataFrame:
-    with _reading("Parquet", options):
-        check_width(len(pl.read_parquet_schema(io.BytesIO(data))), options)
-        return _named(pl.read_parquet(data), options)
-
-
-def read_arrow(data: bytes, options: Options) -> pl.DataFrame:
-    with _reading("Arrow", options):
+def read_arrow(data: bytes, options: Options) -> Cells:
+    with options.reading("Arrow"):
         if data.startswith(b"\xff\xff\xff\xff"):
-            return _named(pl.read_ipc_stream(data), options)
+            return Cells(_named(pl.read_ipc_stream(data), options))
         check_width(len(pl.read_ipc_schema(io.BytesIO(data))), options)
-        return _named(pl.read_ipc(data), options)
+        return Cells(_named(pl.read_ipc(data), options))
 
 
-def read_jsonl(data: bytes, options: Options) -> tuple[pl.DataFrame, set[str]]:
-    """The table, and the names of the columns that mix JSON numbers or booleans with strings."""
+def read_jsonl(data: bytes, options: Options) -> Cells:
+    """Columns that mix JSON numbers or booleans with strings are left untyped."""
     data = to_utf8(data, options)[:].removeprefix(codecs.BOM_UTF8).strip()
     if data.startswith(b"[") and data.endswith(b"]"):
         with suppress(ValueError, RecursionError):  # One array of records.
@@ -56,7 +43,7 @@ def read_jsonl(data: bytes, options: Options) -> tuple[pl.DataFrame, set[str]]:
     mixed = [column.dtype == pl.String and _has_bare_values(column, data) for column in frame]
     # Past Int64, digits are an account number.
     frame = _named(frame.cast({pl.Int128: pl.String, pl.UInt64: pl.String}), options)
-    return frame, {name for name, is_mixed in zip(frame.columns, mixed, strict=True) if is_mixed}
+    return Cells(frame, [*compress(frame.columns, mixed)])
 
 
 def _named(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
@@ -73,7 +60,8 @@ def _records(data: bytes, options: Options) -> Iterator[Record]:
     def distinct(pairs: list[tuple[str, object]]) -> Record:
         record = dict(pairs)
         if len(record) < len(pairs):
-            clean_names([key for key, _ in pairs], options)
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise options.error(f"the key {key!r} is repeated in a record. Rename one.")
         return record
 
     decoder = json.JSONDecoder(object_pairs_hook=distinct)
