@@ -15,8 +15,8 @@ from glim_rs.errors import GlimError
 from glim_rs.foreign import adopt
 from glim_rs.foreign.adopted import Adopted, Opaque
 from glim_rs.foreign.adoption import QUERIES
-from glim_rs.foreign.arena import Arena
 from glim_rs.foreign.confirmation import confirmed, judged, probed
+from glim_rs.foreign.move_pricer import MovePricer
 from glim_rs.game import Game
 from glim_rs.game.binding import BoundGame
 from glim_rs.game.submitted import epsilons, submitted
@@ -147,8 +147,8 @@ class Encounter:
         """Rational moves that the user's model confirms; kept, as asking it can be slow."""
         assert self._judge is not None
         if self._opaque is not None:
-            arena = Arena(self.policy, self.game, self.table, self._multipliers)
-            return probed(arena, self._judge, self.table.columns, self._opaque.queries)
+            pricer = MovePricer(self.policy, self.game, self.table, self._multipliers)
+            return probed(pricer, self._judge, self.table.columns, self._opaque.queries)
 
         def further(rows: Rows, margin: float) -> Moves:
             scales = None if self._scales is None else self._scales[rows]

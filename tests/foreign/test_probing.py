@@ -1,8 +1,11 @@
 """The search against a black box, held to the exact answers."""
 
 import dataclasses
+import itertools
+import math
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
@@ -122,3 +125,84 @@ def test_what_a_function_returns(people):
     ]:
         with pytest.raises(GlimError, match=message):
             respond(function, X, game, **options)
+
+
+def needles(table):
+    """Accepts thin, scattered stripes, which no slope leads to."""
+    mixed = 37.3 * table["a"] + 11.7 * table["b"] + 0.31 * table["n"] + 0.43 * table["plan"]
+    return np.sin(mixed * 5.1) * np.sin(mixed * 0.77 + table["b"]) > 0.97
+
+
+UP, BOTH = Feature(2, "up"), Feature(2)
+GRIDS = {
+    "one way": ({"a": UP}, {"a": np.linspace(0, 2, 41)}),
+    "both ways": ({"a": BOTH}, {"a": np.linspace(-2, 2, 40)}),
+    "integer": ({"n": Feature(20.5, integer=True)}, {"n": np.arange(-20, 21)}),
+    "two": ({"a": UP, "b": BOTH}, {"a": np.linspace(0, 2, 8), "b": np.linspace(-2, 2, 8)}),
+    "mixed": (
+        {"a": UP, "n": Feature(2, "up", integer=True), "plan": Choice(0.3)},
+        {"a": np.linspace(0, 2, 10), "n": np.arange(3), "plan": np.arange(4)},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def applicants():
+    random = np.random.default_rng(0)
+    numbers = {key: random.normal(size=200) for key in "ab"}
+    counts = {"n": random.integers(0, 50, 200), "plan": random.integers(0, 4, 200)}
+    return pd.DataFrame(numbers | counts)
+
+
+def cheapest_on_grid(X, terms, axes):
+    """Each row's least cost among the accepted points, under the quadratic cost."""
+    least = np.full(len(X), np.inf)
+    for point in itertools.product(*axes.values()):
+        moved, cost = X.copy(), 0
+        for key, value in zip(axes, point, strict=True):
+            if key == "plan":
+                moved[key], cost = value, cost + 0.3 * (X[key] != value)
+            else:
+                moved[key], cost = X[key] + value, cost + (value / terms[key].reach) ** 2
+        least = np.minimum(least, np.where(needles(moved) & (cost < 1), cost, np.inf))
+    return np.where(needles(X), np.inf, least)
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_no_move_on_a_grid_of_the_same_size_is_missed(applicants, name):
+    terms, axes = GRIDS[name]
+    queries = math.prod(map(len, axes.values()))
+    least = cheapest_on_grid(applicants, terms, axes)
+    policy = adopt(needles, applicants, queries=queries)
+    before = policy.queries_used
+    response = respond(policy, applicants, Game(terms))
+    assert np.isfinite(least).sum() > 10
+    assert response.moved[np.isfinite(least)].all()
+    assert needles(response.features)[response.moved].all()
+    assert policy.queries_used - before <= len(applicants) * (queries + 3)
+    if name == "integer":
+        np.testing.assert_allclose(response.cost, np.nan_to_num(least, posinf=0))
+
+
+def test_the_grid_spans_what_bounds_and_costs_leave():
+    X = np.column_stack([np.linspace(0, 0.5, 30), np.tile([0.01, 1, 4], 10)])
+    game = Game({0: Feature(0.3, "up", upper=1)}, cost_column=1)
+    response = respond(lambda rows: abs(rows[:, 0] - 0.7) < 0.0101, X, game, queries=51)
+    cost = X[:, 1] * ((0.6899 - X[:, 0]) / 0.3) ** 2
+    np.testing.assert_array_equal(response.moved, cost <= 1)
+    np.testing.assert_allclose(response.cost[response.moved], cost[cost <= 1], rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("width", "budgets"), [(1, (11, 21, 101, 501)), (12, (9, 10, 33, 34, 200))]
+)
+def test_more_queries_keep_every_move(width, budgets):
+    X = np.random.default_rng(0).normal(size=(150, width))
+    game = Game(dict.fromkeys(range(width), Feature(1)))
+
+    def score(rows):
+        return np.sin(23 * rows.sum(axis=1)) * np.sin(7 * rows[:, 0]) - 0.95
+
+    moved = np.array([respond(score, X, game, queries=queries).moved for queries in budgets])
+    assert (moved[1:] >= moved[:-1]).all()
+    assert moved[-1].sum() > 1.5 * moved[0].sum()

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from glim_rs.data.columns import Columns, Rows, columns_of
 from glim_rs.data.encoded import Encoded
-from glim_rs.foreign.arena import Arena
 from glim_rs.foreign.judge import Judge
+from glim_rs.foreign.move_pricer import MovePricer
 from glim_rs.foreign.probing import probe
 from glim_rs.game.binding import BoundGame
 from glim_rs.game.submitted import submitted
@@ -69,22 +69,22 @@ def judged(moves: Moves, judge: Judge, table: Encoded, game: BoundGame, is_probe
     return moves
 
 
-def probed(arena: Arena, judge: Judge, columns: Columns, queries: int) -> Moves:
+def probed(pricer: MovePricer, judge: Judge, columns: Columns, queries: int) -> Moves:
     """Rational moves against a model that can only be asked."""
     everyone = np.arange(columns.rows)
-    points, accepted = arena.start.at(everyone), judge.accepts(columns)
+    points, accepted = pricer.start.at(everyone), judge.accepts(columns)
     status = np.where(accepted, STATUS["already_accepted"], STATUS["not_found"]).astype(np.uint8)
     rows = everyone[~accepted]
     if len(rows):
         found = probe(
-            arena, judge, rows, judge.scores(arena.columns(rows, points.at(rows))), queries
+            pricer, judge.scores, rows, judge.scores(pricer.columns(rows, points.at(rows))), queries
         )
         rows, found = rows[np.isfinite(found.cost)], found.at(np.isfinite(found.cost))
     if len(rows):
-        holds = judge.accepts(arena.columns(rows, found))
+        holds = judge.accepts(pricer.columns(rows, found))
         points.put(rows[holds], found.at(holds))
         status[rows[holds]] = STATUS["moved"]
-    return Moves(status, points.cost, *arena.by_position(points))
+    return Moves(status, points.cost, *pricer.by_position(points))
 
 
 def _accepted(

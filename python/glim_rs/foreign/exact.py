@@ -66,7 +66,8 @@ def imported(judge: Judge, columns: Columns) -> LinearPolicy | TreePolicy:
     else:
         coded = judge.presenter.coded
         if subject.library and subject.steps:
-            coded = subject.categories([_categories(source, columns) for source in sources])
+            own = [_categories(source, columns) for source in sources]
+            coded = subject.categories(own, lambda at: _numbers(sources[at], columns))
         for at, source in enumerate(sources):
             if at in coded and isinstance(source, Number):
                 sources[at] = as_categories(source, coded[at])
@@ -117,6 +118,12 @@ def _categories(source: Source, columns: Columns) -> Sequence[Any] | None:
     if isinstance(source, Level):
         return None
     return own_categories(columns, columns.position(source.column, "The model"))
+
+
+def _numbers(source: Source, columns: Columns) -> Any:
+    if isinstance(source, Level):
+        return source.values
+    return source(columns.numbers(columns.position(source.column, "The model")).astype(np.float64))
 
 
 def _linear(

@@ -1,25 +1,55 @@
 """Models in LightGBM's and XGBoost's own files, and in pickles."""
 
-import importlib
+import bz2
+import io
+import lzma
 import os
+import re
 import subprocess
 import sys
+import warnings
+import zlib
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
+from sklearn.exceptions import InconsistentVersionWarning
+
 from glim_rs.atomic import StrPath
-from glim_rs.errors import GlimError, MissingExtraError
+from glim_rs.errors import GlimError, warn
+from glim_rs.foreign import versions
 from glim_rs.foreign.adoption import Loaded
 from glim_rs.foreign.features import NotExactError
 from glim_rs.foreign.from_lightgbm import lightgbm_ensemble, lightgbm_subject
 from glim_rs.foreign.from_xgboost import xgboost_subject
+from glim_rs.foreign.versions import NAMES
 
 MAX_BYTES = 1_000_000_000
 TRIAL_SECONDS = 600
-_NAMES = {"lightgbm": "LightGBM", "xgboost": "XGBoost"}
-# Pickle protocols 2 and up, and joblib's gzip, bz2, xz, lzma and lz4.
-_PICKLES = (b"\x80", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18")
-_OLD_PICKLES = (b"ccopy_reg\n", b"ccopyreg\n")
+# How a pickle starts, plain or as joblib compresses it, and how to get at its bytes.
+_PICKLES: dict[bytes, Callable[[bytes], bytes]] = {
+    rb"\x80|ccopy_?reg\n|\x04\x22\x4d\x18": bytes,
+    rb"\x1f\x8b|\x78[\x01\x5e\x9c\xda]": partial(zlib.decompress, wbits=32 + zlib.MAX_WBITS),
+    rb"BZh": bz2.decompress,
+    rb"\xfd7zXZ|\x5d\x00": lzma.decompress,
+}
+# Files that these libraries write, but that cannot be used.
+_UNUSABLE = {
+    # It has no signature before 1.0: 136 bytes of sizes, and then the name of the objective.
+    rb"binf|bs64\t|.{137}\x00{7}(binary|reg|multi|rank|count|survival):": (
+        "This is XGBoost's old binary format. Load it with the XGBoost that saved it, and save it "
+        'as JSON or UBJ: save_model("model.json").'
+    ),
+    rb'booster\[0\]:|\s*\[\s*\{\s*"nodeid"': (
+        "This is the output of XGBoost's dump_model. Use save_model instead."
+    ),
+    rb'\s*\{(?!.*"glim-rs model")(.*"max_feature_idx"|.{0,28}"tree_info")': (
+        "This is the output of LightGBM's dump_model. Use save_model instead."
+    ),
+}
 
 # On damaged files both libraries can abort, hang or take all memory, so a child process reads the
 # file first, and writes out what it understood.
@@ -55,7 +85,9 @@ def read_foreign(path: StrPath, allow_pickle: bool = False) -> Any:
     The kind of file is told by its content. Loading a pickle runs any code that is in it.
     """
     try:
-        return _read(Path(path).expanduser(), allow_pickle)
+        # LightGBM prints its remarks, as on the parameters of an older version.
+        with redirect_stdout(io.StringIO()):
+            return _read(Path(path).expanduser(), allow_pickle)
     except GlimError as error:
         raise type(error)(f"{path}: {error}") from error
     except OSError as error:
@@ -64,16 +96,20 @@ def read_foreign(path: StrPath, allow_pickle: bool = False) -> Any:
 
 def _read(path: Path, allow_pickle: bool) -> Any:
     with path.open("rb") as file:
-        head = file.read(4096)
-        if head.startswith(_PICKLES + _OLD_PICKLES) or _is_zlib(head):
-            return _unpickled(path, allow_pickle)
-        library = _library(head)
+        head = file.read(4096).removeprefix(b"\xef\xbb\xbf")
+        for start, message in _UNUSABLE.items():
+            if re.match(start, head, re.DOTALL):
+                raise GlimError(message)
+        for start, decompress in _PICKLES.items():
+            if re.match(start, head):
+                return _unpickled(path, decompress, allow_pickle)
+        library = _library(head.lstrip())
         if library is None:
             return None
         content = head + file.read(MAX_BYTES)
     if len(content) > MAX_BYTES:
         raise GlimError(f"The model file is larger than {MAX_BYTES // 10**6:,} MB.")
-    module = _imported(library)
+    module = versions.import_library(library)
     try:
         return Loaded((_lightgbm if library == "lightgbm" else _xgboost)(module, content))
     except GlimError:
@@ -81,35 +117,16 @@ def _read(path: Path, allow_pickle: bool) -> Any:
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise GlimError(
-            f"This {_NAMES[library]} model is damaged: {reason.splitlines()[0][:200].rstrip('.')}. "
+            f"This {NAMES[library]} model is damaged: {reason.splitlines()[0][:200].rstrip('.')}. "
             "Save it again with save_model."
         ) from error
 
 
-def _is_zlib(head: bytes) -> bool:
-    return head[:1] == b"\x78" and int.from_bytes(head[:2]) % 31 == 0
-
-
 def _library(head: bytes) -> str | None:
-    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if text.startswith((b"tree\n", b"tree\r\n")):
+    if head.startswith((b"tree\n", b"tree\r\n")):
         return "lightgbm"
-    if text.startswith(b"binf"):
-        raise GlimError("This is XGBoost's old binary format. Save the model as model.json.")
-    if not text.startswith(b"{") or b'"glim-rs model"' in text:
-        return None
-    if b'"max_feature_idx"' in text or b'"tree_info"' in text[:40]:
-        raise GlimError("This is the output of LightGBM's dump_model. Use save_model instead.")
-    return "xgboost" if b"learner" in text else None
-
-
-def _imported(library: str) -> Any:
-    try:
-        return importlib.import_module(library)
-    except ImportError as error:
-        raise MissingExtraError(
-            f"{_NAMES[library]} itself must confirm the moves. Run: pip install {library}"
-        ) from error
+    is_xgboost = head.startswith(b"{") and b"learner" in head and b'"glim-rs model"' not in head
+    return "xgboost" if is_xgboost else None
 
 
 def _tried(library: str, content: bytes) -> bytes:
@@ -120,14 +137,15 @@ def _tried(library: str, content: bytes) -> bytes:
             command, input=content, capture_output=True, timeout=TRIAL_SECONDS, env=one_thread
         )
     except subprocess.TimeoutExpired as error:
-        raise ValueError(f"{_NAMES[library]} did not finish reading it") from error
+        raise ValueError(f"{NAMES[library]} did not finish reading it") from error
     if done.returncode:
-        raise ValueError(f"{_NAMES[library]} cannot read it")
+        raise ValueError(f"{NAMES[library]} cannot read it")
     return done.stdout
 
 
 def _lightgbm(module: Any, content: bytes) -> Any:
-    text = content.decode("utf-8-sig").replace("\r\n", "\n").lstrip()
+    versions.check_lightgbm(content)
+    text = content.decode().replace("\r\n", "\n").lstrip()
     # The Python package ends a file with its categories, the command line with its parameters.
     if not text.rstrip().rpartition("\n")[2].startswith(("pandas_categorical:", "end of param")):
         raise ValueError("it is cut short")
@@ -143,8 +161,8 @@ def _lightgbm(module: Any, content: bytes) -> Any:
 
 
 def _xgboost(module: Any, content: bytes) -> Any:
-    text = _tried("xgboost", content.removeprefix(b"\xef\xbb\xbf"))
-    model = module.Booster(model_file=bytearray(text))
+    versions.check_xgboost(content)
+    model = module.Booster(model_file=bytearray(_tried("xgboost", content)))
     _check(xgboost_subject(model).read)
     return model
 
@@ -157,16 +175,30 @@ def _check(read: Any) -> None:
         return
 
 
-def _unpickled(path: Path, allowed: bool) -> Any:
+def _unpickled(path: Path, decompress: Callable[[bytes], bytes], allowed: bool) -> Any:
     if not allowed:
         raise GlimError(
             "This looks like a pickle, and loading one runs any code that is in it. If you trust "
             "the file, pass --allow-pickle."
         )
     try:
-        return Loaded(importlib.import_module("joblib").load(path))
+        content = decompress(path.read_bytes())
+        versions.check_xgboost(content)
+        versions.check_lightgbm(content)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InconsistentVersionWarning)
+            model = joblib.load(path)
+    except GlimError:
+        raise
     except Exception as error:
         raise GlimError(
             f"The pickle cannot be loaded: {type(error).__name__}: {error}. It needs the packages, "
             "and their versions, that it was saved with."
         ) from error
+    for remark in (each.message for each in caught):
+        if isinstance(remark, InconsistentVersionWarning):
+            saved = versions.version_of(remark.original_sklearn_version)
+            versions.require("scikit-learn", saved, remark.current_sklearn_version, saved)
+    if caught:
+        warn("Loading the pickle gave this warning: " + " ".join(str(caught[0].message).split()))
+    return Loaded(model)

@@ -1,15 +1,17 @@
 """LightGBM models, read from their text form."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from glim_rs.checks import counted
+from glim_rs.data.levels import LevelIndex
 from glim_rs.errors import GlimError
 from glim_rs.foreign.ensembles import ZERO, Ensemble, reachable, set_bits
-from glim_rs.foreign.features import NotExactError
+from glim_rs.foreign.features import Doubles, NotExactError
 from glim_rs.foreign.subject import Subject, refuse
 from glim_rs.policies.trees import Tree
 
@@ -23,7 +25,7 @@ def lightgbm_subject(model: Any) -> Subject:
     text = booster.model_to_string()
     header = _fields(text.partition("\nTree=")[0])
     objective = header.get("objective", "custom").split()[0]
-    if header["num_class"] != "1":
+    if int(header["num_class"]) > 2:
         refuse("LightGBM model", "for more than two classes")
     if objective not in ("binary", "cross_entropy"):
         refuse("LightGBM model", f"trained for the objective {objective!r}")
@@ -45,7 +47,9 @@ def lightgbm_subject(model: Any) -> Subject:
         width=len(names),
         read=lambda: lightgbm_ensemble(text),
         library="lightgbm",
-        categories=lambda own: _categories(booster.pandas_categorical or [], text, own),
+        categories=lambda own, numbers: _categories(
+            booster.pandas_categorical, header, own, numbers
+        ),
     )
 
 
@@ -126,19 +130,61 @@ def _tree(fields: dict[str, str], scale: float) -> Tree:
 
 
 def _categories(
-    stored: Sequence[Sequence[Any]], text: str, own: Sequence[Sequence[Any] | None]
+    stored: Sequence[Sequence[Any]] | None,
+    header: dict[str, str],
+    own: Sequence[Sequence[Any] | None],
+    numbers: Callable[[int], Doubles],
 ) -> dict[int, Sequence[Any]]:
-    """The model lists its categories in order, but not the columns that they belong to."""
+    """The model lists its pandas categories in order, but not the columns that they belong to.
+
+    Those need not be its categorical features: an ordered one is split like a number. So the lists
+    go to the columns whose values they explain best.
+    """
     if not stored:
         return {}
-    setting = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
-    declared = {int(at) for at in setting[1].split(",") if at} if setting else set()
-    declared |= set(_categorical_infos(_fields(text.partition("\nTree=")[0])))
-    in_table = {at for at, categories in enumerate(own) if categories is not None}
-    for places in (in_table, declared, declared | in_table):
-        if len(places) == len(stored) and max(places) < len(own):
-            return dict(zip(sorted(places), stored, strict=True))
-    raise GlimError(
-        f"The model was trained on {len(stored)} pandas categorical columns, and it is not clear "
-        "which. Give those columns, and no others, a categorical or text type."
-    )
+    in_table = [at for at, categories in enumerate(own) if categories is not None]
+    if len(in_table) == len(stored):
+        return dict(zip(in_table, stored, strict=True))
+    distinct = cache(lambda at: np.unique(numbers(at)))
+    # For each count of lists that are placed, the two best ways to place them.
+    best: list[list[tuple[float, tuple[int, ...]]]] = [[(0, ())], *([] for _ in stored)]
+    for at, info in enumerate(header["feature_infos"].split(" ")):
+        for count, levels in reversed(list(enumerate(stored))):
+            if best[count] and _could_be_codes(info, len(levels)):
+                fit = 1000 if own[at] is not None else _fit(info, levels, distinct(at))
+                longer = [(total + fit, (*places, at)) for total, places in best[count]]
+                best[count + 1] = sorted(best[count + 1] + longer, reverse=True)[:2]
+    totals = [round(total, 9) for total, _ in best[-1]]
+    if not totals or totals.count(totals[0]) > 1:
+        raise GlimError(
+            f"The model was trained on {counted(len(stored), 'pandas categorical column')}, and "
+            "the table's values do not show which. Pass more rows, or give those columns, and no "
+            "others, a categorical or text type."
+        )
+    return dict(zip(best[-1][0][1], stored, strict=True))
+
+
+def _trained_range(info: str) -> tuple[float, float]:
+    """The least and the greatest value that a feature took in training."""
+    ends = [*map(float, info.strip("[]").split(":"))] if info[0] == "[" else _known_codes(info)
+    return min(ends, default=0), max(ends, default=0)
+
+
+def _could_be_codes(info: str, count: int) -> bool:
+    return info == "none" or all(end % 1 == 0 and 0 <= end < count for end in _trained_range(info))
+
+
+def _fit(info: str, levels: Sequence[Any], values: Doubles) -> float:
+    """How much better a column's distinct values fit `levels` than the range of training."""
+    values, index = values[~np.isnan(values)][:1000], LevelIndex(levels)
+    listed = np.array([index.find(value) is not None for value in values.tolist()])
+    if info == "none":
+        # No tree reads the feature, and its range is not stored.
+        return float(listed.sum() / max(len(values), 1) - 1)
+    low, high = _trained_range(info)
+    gain = (listed.sum() - ((low <= values) & (values <= high)).sum()) / max(len(values), 1)
+    # Lesser signs: the range spans the codes; and, where levels equal their codes and so fit any
+    # count, the feature is categorical.
+    spans = (low, high) == (0, len(levels) - 1)
+    is_declared = info[0] != "[" and list(levels) == list(range(len(levels)))
+    return float(gain + 1e-5 * spans + 1e-4 * is_declared)

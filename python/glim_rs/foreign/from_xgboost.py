@@ -2,17 +2,17 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from glim_rs.checks import counted
-from glim_rs.errors import GlimError
+from glim_rs.checks import counted, listing
+from glim_rs.errors import GlimError, warn
 from glim_rs.foreign.ensembles import Ensemble, reachable
-from glim_rs.foreign.features import NotExactError, through_float32
+from glim_rs.foreign.features import Doubles, NotExactError, through_float32
 from glim_rs.foreign.subject import Subject, refuse
 from glim_rs.policies.trees import Tree
 
@@ -22,15 +22,17 @@ _LOGISTIC = ("binary:logistic", "reg:logistic")
 def xgboost_subject(model: Any) -> Subject:
     booster, learner, rounds = _opened(model)
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
-    if int(sizes["num_class"]) > 1 or int(sizes.get("num_target", 1)) > 1:
+    if int(sizes["num_class"]) > 2 or int(sizes.get("num_target", 1)) > 1:
         refuse("XGBoost model", "for more than two classes")
     if objective not in _LOGISTIC and not objective.startswith("binary:"):
         refuse("XGBoost model", f"trained for the objective {objective!r}")
-    trees = len(_trees(learner, rounds))
+    trees, missing = len(_trees(learner, rounds)), _missing(model, learner)
 
     def output(table: Any) -> Any:
         kinds = booster.feature_types if isinstance(table, np.ndarray) else None
-        matrix = sys.modules["xgboost"].DMatrix(table, feature_types=kinds, enable_categorical=True)
+        matrix = sys.modules["xgboost"].DMatrix(
+            table, missing=missing, feature_types=kinds, enable_categorical=True
+        )
         return booster.predict(matrix, iteration_range=(0, rounds), validate_features=False)
 
     def probabilities(table: Any) -> Any:
@@ -41,25 +43,27 @@ def xgboost_subject(model: Any) -> Subject:
         ensemble = xgboost_ensemble(learner, rounds)
         if objective not in _LOGISTIC:
             raise NotExactError(f"its objective is {objective}")
-        return replace(ensemble, hole=_hole(model))
+        return replace(ensemble, hole=_hole(missing))
 
     is_raw = objective == "binary:logitraw"
+    # XGBClassifier cuts even raw scores at 0.5.
+    cutoff = 0.0 if is_raw and not _estimator_settings(learner) else 0.5
     return Subject(
         f"XGBoost, {counted(trees, 'tree')}" if trees else "XGBoost, linear",
-        lambda table: output(table) > (0 if is_raw else 0.5),
+        lambda table: output(table) > cutoff,
         probabilities if objective in _LOGISTIC else None,
-        output if is_raw else None,
+        (lambda table: output(table) - cutoff) if is_raw else None,
         names=booster.feature_names,
         width=int(sizes["num_feature"]),
         read=read,
         library="xgboost",
-        categories=lambda own: _categories(learner, own),
+        categories=lambda own, numbers: _categories(learner, own, numbers),
     )
 
 
 def xgboost_trees(model: Any) -> Ensemble:
     _, learner, rounds = _opened(model)
-    return replace(xgboost_ensemble(learner, rounds), hole=_hole(model))
+    return replace(xgboost_ensemble(learner, rounds), hole=_hole(_missing(model, learner)))
 
 
 def xgboost_ensemble(learner: dict[str, Any], rounds: int) -> Ensemble:
@@ -75,7 +79,9 @@ def xgboost_ensemble(learner: dict[str, Any], rounds: int) -> Ensemble:
     if not stored:
         raise ValueError("it has no trees")
     _check_categories(_model(learner).get("cats"), width)
-    weights = learner["gradient_booster"].get("weight_drop") or [1.0] * len(stored)
+    # The weights of DART are beside the model before XGBoost 3.3, and in it since.
+    weights = (learner["gradient_booster"] | _model(learner)).get("weight_drop")
+    weights = weights or [1.0] * len(stored)
     trees = [reachable(_tree(tree, weights[at]), width) for at, tree in enumerate(stored)]
     kinds = learner.get("feature_types", [])
     highest = {at: 0 for at, kind in enumerate(kinds) if kind == "c"}
@@ -95,9 +101,19 @@ def hole_at(value: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _hole(model: Any) -> tuple[float, float] | None:
-    missing = getattr(model, "missing", None)
-    return None if missing is None or np.isnan(missing) else hole_at(missing)
+def _hole(missing: float) -> tuple[float, float] | None:
+    return None if np.isnan(missing) else hole_at(missing)
+
+
+def _missing(model: Any, learner: dict[str, Any]) -> float:
+    """The number that stands for a missing value. Only the files of XGBoost 1.x hold it."""
+    missing = getattr(model, "missing", _estimator_settings(learner).get("missing"))
+    return np.nan if missing is None else float(missing)
+
+
+def _estimator_settings(learner: dict[str, Any]) -> dict[str, Any]:
+    """Empty unless an estimator saved the model."""
+    return dict(json.loads(learner.get("attributes", {}).get("scikit_learn", "{}")))
 
 
 def _opened(model: Any) -> tuple[Any, dict[str, Any], int]:
@@ -105,7 +121,7 @@ def _opened(model: Any) -> tuple[Any, dict[str, Any], int]:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     learner, best = json.loads(booster.save_raw("json"))["learner"], booster.attr("best_iteration")
     # A bare Booster predicts with every round, but the estimator stops at the best.
-    stops = booster is not model or booster.attr("scikit_learn") is not None
+    stops = booster is not model or _estimator_settings(learner)
     return booster, learner, int(best) + 1 if stops and best is not None else 0
 
 
@@ -146,18 +162,61 @@ def _tree(stored: dict[str, Any], weight: float) -> Tree:
 
 
 def _categories(
-    learner: dict[str, Any], own: Sequence[Sequence[Any] | None]
+    learner: dict[str, Any],
+    own: Sequence[Sequence[Any] | None],
+    numbers: Callable[[int], Doubles],
 ) -> dict[int, Sequence[Any]]:
-    """Models from before XGBoost 3.1 store none, and go by the order in the table."""
-    stored = _model(learner).get("cats", {}).get("enc", [])
+    """By feature, the categories that its codes stand for. One that holds codes has no entry."""
+    stored, kinds = _model(learner).get("cats", {}).get("enc", []), learner.get("feature_types", [])
+    names = learner.get("feature_names") or range(len(kinds))
+    # The type "q" is given by hand, beside columns of codes; pandas gives "int" and "float".
+    is_from_pandas = bool(learner.get("feature_names")) and "q" not in kinds
     found: dict[int, Sequence[Any]] = {}
-    for at, kind in enumerate(learner.get("feature_types", [])):
+    assumed = []
+    for at in (at for at, kind in enumerate(kinds) if kind == "c"):
         entry, categories = stored[at] if at < len(stored) else {}, own[at]
-        if kind == "c" and entry.get("offsets"):
+        if entry.get("offsets"):
             found[at] = _names(entry, categories or [], at)
-        elif kind == "c" and (entry.get("values") or categories is not None):
-            found[at] = entry.get("values") or categories or []
+        elif entry.get("values"):
+            found[at] = entry["values"]
+        elif categories is not None or (is_from_pandas and not stored):
+            levels = _levels_in_table(learner, at, names[at], categories, numbers)
+            if levels is not None:
+                found[at] = levels
+                assumed.append(names[at])
+    if assumed:
+        warn(
+            "XGBoost before 3.1 does not store its categories, so those of training are taken to "
+            f"be the ones in the table, for {listing(assumed)}. If they differ, results are wrong."
+        )
     return found
+
+
+def _levels_in_table(
+    learner: dict[str, Any],
+    feature: int,
+    name: Any,
+    categories: Sequence[Any] | None,
+    numbers: Callable[[int], Doubles],
+) -> Sequence[Any] | None:
+    """The table's levels, if they can be those of training; None if they are their own codes."""
+    trees = (_tree(stored, 1.0) for stored in _trees(learner, 0))
+    sets = (c for t in trees for node, c in t.left_codes.items() if t.column[node] == feature)
+    used = max((max(codes, default=-1) for codes in sets), default=-1) + 1
+    levels = categories
+    if levels is None:
+        values = np.unique(numbers(feature))
+        levels = values[~np.isnan(values)].tolist()
+        if levels == list(range(len(levels))) or not used:
+            return None
+    # With more numbers than the splits tell apart, they could as well be codes.
+    if len(levels) < used or (categories is None and len(levels) > used):
+        raise GlimError(
+            f"XGBoost before 3.1 does not store its categories. The model's splits on {name!r} "
+            f"tell of {used}, but the table has {len(levels)}. Pass a table with every category "
+            "of training, and give the column a categorical type that lists them."
+        )
+    return levels
 
 
 def _check_categories(stored: dict[str, Any] | None, width: int) -> None:

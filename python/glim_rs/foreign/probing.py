@@ -1,119 +1,144 @@
 """A search for the cheapest accepted point of a model that can only be asked.
 
-Rows go through the same stages with the same random numbers, so none depends on another: each
-column alone, combinations of those that helped, mutations of the best point, and trimming.
+A row is first tried on a grid. The queries that this leaves go to each column alone, combinations
+of those that helped, mutations of the best point, and trimming. Each row has its own count of
+queries and all share the same random numbers, so no row's answer depends on another's.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.data.columns import Rows
-from glim_rs.foreign.arena import Arena, Codes, Points
+from glim_rs.data.columns import Columns, Rows
 from glim_rs.foreign.features import Doubles
-from glim_rs.foreign.judge import Judge
+from glim_rs.foreign.grid import Grid, coarse_to_fine
+from glim_rs.foreign.move_pricer import Codes, MovePricer, Points
 
-_BROOD = 8
+Score = Callable[[Columns], Doubles]
+"""The model's scores; a row is accepted from 0 up."""
+Mask = NDArray[np.bool_]
+
+_BATCH = 8
+"""How many points of each row the model is given at once."""
 _SHARES = (0.95, 0.95, 0.85, 0.5)
 _CELLS = 2_000_000
 """About how many cells the model is given at once."""
 
 
-def probe(arena: Arena, judge: Judge, rows: Rows, scores: Doubles, queries: int) -> Points:
+def probe(pricer: MovePricer, score: Score, rows: Rows, scores: Doubles, queries: int) -> Points:
     """The cheapest accepted point that was found for each of `rows`; else at an infinite cost."""
-    found = arena.start.at(rows)
+    found = pricer.start.at(rows)
     found.cost[:] = np.inf
-    size = max(_CELLS // (_BROOD * max(arena.width, 16)), 1)
-    for begin in range(0, len(rows) if arena.features or arena.targets else 0, size):
+    size = max(_CELLS // (_BATCH * max(pricer.width, 16)), 1)
+    for begin in range(0, len(rows) if pricer.features or pricer.targets else 0, size):
         part = np.arange(begin, min(begin + size, len(rows)))
-        found.put(part, _Search(arena, judge, rows[part], scores[part], queries).run())
+        found.put(part, _Search(pricer, score, rows[part], scores[part], queries).run())
     return found
 
 
 class _Search:
     def __init__(
-        self, arena: Arena, judge: Judge, rows: Rows, scores: Doubles, queries: int
+        self, pricer: MovePricer, score: Score, rows: Rows, scores: Doubles, queries: int
     ) -> None:
-        self.arena, self.judge, self.rows, self.scores = arena, judge, rows, scores
-        self.left, self.random = queries, np.random.default_rng(0)
-        self.start, self.found, self.guide = (arena.start.at(rows) for _ in range(3))
+        self.pricer, self.score, self.rows, self.scores = pricer, score, rows, scores
+        self.queries, self.left = queries, np.full(len(rows), queries)
+        # A row that has a move keeps this many queries for the stages that make it cheaper.
+        self.reserve = 0
+        self.random = np.random.default_rng(0)
+        self.start, self.found, self.guide = (pricer.start.at(rows) for _ in range(3))
         self.found.cost[:] = np.inf
         # The guide is the highest-scoring point that would be worth finding accepted.
         self.height = scores.copy()
+        self.leaning, self.levels = np.zeros(self.start.numbers.shape), self.start.codes.copy()
 
     def run(self) -> Points:
-        trimming = min(self.left // 4, 30 + 8 * len(self.arena.features))
-        self._combine(*self._alone(self.left // 3, share=np.inf))
-        if self.left > 2 * trimming:
-            # What helps with a small budget is not what helps with a large one.
-            self._trim(trimming // 2)
-            self._combine(*self._alone(self.left // 3, share=0.9))
-        while self.left > trimming:
-            self._mutate(min(_BROOD, self.left - trimming))
-        self._trim(self.left)
+        """Past the grid, `queries` only ends the search for a first move, and does not steer it."""
+        width, everyone = len(self.pricer.features), np.ones(len(self.rows), dtype=bool)
+        trimming = min(self.queries // 4, 30 + 8 * width)
+        self.reserve = trimming if width <= 1 else self.queries // 2
+        self._scan(Grid(self.pricer, self.rows, self.queries))
+        self.reserve = trimming
+        self._follow_columns(everyone, share=np.inf)
+        self._trim(trimming // 2)
+        # What helps with a small budget is not what helps with a large one.
+        self._follow_columns(np.isfinite(self.found.cost), share=0.9, most=self.queries // 3)
+        self.random = np.random.default_rng(1)
+        for _ in range(0, self.queries, _BATCH):
+            if (self._allowance() > 0).any():
+                self._mutate(everyone)
+        self.reserve = 0
+        self._trim(trimming)
         return self.found
 
-    def _try(self, steps: Doubles, codes: Codes, share: float | None = None) -> Doubles:
+    def _allowance(self) -> NDArray[np.int64]:
+        return self.left - self.reserve * np.isfinite(self.found.cost)
+
+    def _scan(self, grid: Grid) -> None:
+        """Asks about every point of the grid that is affordable, and cheaper than the best."""
+        # A complete grid leaves nothing to trim, and so needs no reserve.
+        self.left[grid.is_complete] += self.reserve
+        order = coarse_to_fine(self.queries)
+        for begin in range(0, self.queries, _BATCH):
+            index = order[begin : begin + _BATCH]
+            tries, who = np.nonzero((index[:, None] < grid.counts) & (self._allowance() > 0))
+            if len(who):
+                points = grid.points(who, index[tries])
+                cheaper = points.cost < self.found.cost[who]
+                self._ask(who[cheaper], points.at(cheaper))
+        self.left[grid.is_complete] = 0
+
+    def _try(self, rows: Mask, steps: Doubles, codes: Codes, share: float | None = None) -> Doubles:
         """Spends the budget along each of several directions a row: (tries, rows, columns)."""
-        tries, count = min(len(steps), self.left), len(self.rows)
-        scores = np.full((len(steps), count), -np.inf)
-        for begin in range(0, tries, _BROOD):
-            part = slice(begin, min(begin + _BROOD, tries))
-            who = np.tile(np.arange(count), part.stop - begin)
-            # Once a move is known, some tries aim far below its cost.
-            shares = np.repeat(
-                self.random.choice([share] if share else _SHARES, part.stop - begin), count
+        # Once a move is known, some tries aim far below its cost.
+        shares = self.random.choice([share] if share else _SHARES, len(steps))
+        scores = np.full(steps.shape[:2], -np.inf)
+        tries, who = np.nonzero(np.broadcast_to(rows & (self._allowance() > 0), scores.shape))
+        if len(who):
+            budget = np.minimum(shares[tries] * np.maximum(self.found.cost[who], 1e-300), 1)
+            points = self.pricer.stretch(
+                self.rows[who], steps[tries, who], codes[tries, who], budget
             )
-            budget = np.minimum(shares * np.maximum(self.found.cost[who], 1e-300), 1)
-            points = self.arena.stretch(
-                self.rows[who],
-                np.concatenate([*steps[part]]),
-                np.concatenate([*codes[part]]),
-                budget,
-            )
-            scores[part] = self._ask(who, points).reshape(-1, count)
-            cheap = (points.cost <= np.minimum(self.found.cost[who], 1)).reshape(-1, count)
-            heights = np.where(cheap, scores[part], -np.inf)
-            best, height = np.arange(count) + count * heights.argmax(axis=0), heights.max(axis=0)
-            # A tie moves on, to cross a plateau.
-            better = np.flatnonzero((height >= self.height) & (height < 0))
-            self.guide.put(better, points.at(best[better]))
-            self.height[better] = height[better]
-            self.left -= part.stop - begin
+            scores[tries, who] = self._ask(who, points)
         return scores
 
     def _ask(self, who: Rows, points: Points) -> Doubles:
-        """Scores the points that are affordable, and keeps each row's cheapest accepted one."""
+        """Scores the affordable points, as far as their rows' queries go, and keeps the best."""
+        asked = np.flatnonzero(points.cost <= 1)
+        asked = asked[np.argsort(who[asked], kind="stable")]
+        turn = np.arange(len(asked)) - np.searchsorted(who[asked], who[asked])
+        asked = asked[turn < self._allowance()[who[asked]]]
         scores = np.full(len(who), -np.inf)
-        worth = np.flatnonzero(points.cost <= 1)
-        if len(worth):
-            table = self.arena.columns(self.rows[who[worth]], points.at(worth))
-            scores[worth] = self.judge.scores(table)
-        accepted = np.flatnonzero((scores >= 0) & (points.cost < self.found.cost[who]))
-        accepted = accepted[np.argsort(points.cost[accepted], kind="stable")]
-        winners, first = np.unique(who[accepted], return_index=True)
+        if len(asked):
+            scores[asked] = self.score(self.pricer.columns(self.rows[who[asked]], points.at(asked)))
+            self.left -= np.bincount(who[asked], minlength=len(self.rows))
+        cheaper = asked[points.cost[asked] < self.found.cost[who[asked]]]
+        winners = _least_of_each(who, points.cost, cheaper[scores[cheaper] >= 0])
         for kept in (self.found, self.guide):
-            kept.put(winners, points.at(accepted[first]))
-        self.height[winners] = -1e300
+            kept.put(who[winners], points.at(winners))
+        self.height[who[winners]] = -1e300
+        # A tie moves on, to cross a plateau.
+        higher = (points.cost <= self.found.cost[who]) & (scores >= self.height[who]) & (scores < 0)
+        guides = _least_of_each(who, -scores, np.flatnonzero(higher))
+        self.guide.put(who[guides], points.at(guides))
+        self.height[who[guides]] = scores[guides]
         return scores
 
-    def _alone(self, most: int, share: float) -> tuple[Doubles, Doubles, Codes]:
-        """What each feature gains, signed by its direction; each choice's best gain and level."""
-        arena, count = self.arena, len(self.rows)
+    def _follow_columns(self, rows: Mask, share: float, most: int | None = None) -> None:
+        """Tries each direction of each feature and each switch alone, and combines the helpful."""
         moves = [
             (k, sign, -1)
-            for k, feature in enumerate(arena.features)
+            for k, feature in enumerate(self.pricer.features)
             for sign, barred in ((1, "down"), (-1, "up"))
             if feature.direction != barred
         ]
-        switches = [(k, 0, code) for k, levels in enumerate(arena.targets) for code in levels]
-        moves += [switches[at] for at in self.random.permutation(len(switches))]
-        slopes, levels = np.zeros((count, len(arena.reach))), self.start.codes.copy()
-        gains = np.zeros(levels.shape)
-        moves = moves[: max(most, 1)]
-        for begin in range(0, len(moves), _BROOD):
-            batch = moves[begin : begin + _BROOD]
+        switches = [(k, 0, code) for k, levels in enumerate(self.pricer.targets) for code in levels]
+        moves = (moves + [switches[at] for at in self.random.permutation(len(switches))])[:most]
+        # What each feature gains, signed by its direction; each choice's best gain and its level.
+        slopes, gains = np.zeros(self.leaning.shape), np.zeros(self.levels.shape)
+        for done, begin in enumerate(range(0, len(moves), _BATCH), start=1):
+            batch = moves[begin : begin + _BATCH]
             steps = np.zeros((len(batch), *slopes.shape))
             codes = np.repeat(self.start.codes[None], len(batch), axis=0)
             for at, (k, sign, code) in enumerate(batch):
@@ -121,40 +146,44 @@ class _Search:
                     steps[at, :, k] = sign
                 else:
                     codes[at, :, k] = code
-            gained = self._try(steps, codes, share) - self.scores
+            gained = self._try(rows, steps, codes, share) - self.scores
             for gain, (k, sign, code) in zip(gained, batch, strict=True):
                 if sign:
                     slopes[:, k] = np.where(gain > np.abs(slopes[:, k]), sign * gain, slopes[:, k])
                 else:
-                    levels[gain > gains[:, k], k] = code
+                    self.levels[gain > gains[:, k], k] = code
                     gains[:, k] = np.maximum(gain, gains[:, k])
-        return slopes, gains, levels
+            # The queries may run out before a long list of columns and levels does.
+            if done.bit_count() == 1 or begin + _BATCH >= len(moves):
+                self._combine(rows, slopes, gains)
+            if done > 16:
+                self._mutate(rows)
 
-    def _combine(self, slopes: Doubles, gains: Doubles, levels: Codes) -> None:
+    def _combine(self, rows: Mask, slopes: Doubles, gains: Doubles) -> None:
         """Follows the gains, more or less evenly, with none or some of the best switches."""
         sizes = np.abs(slopes) / np.abs(slopes).max(axis=1, keepdims=True, initial=1e-300)
-        self.leaning, self.levels = np.sign(slopes) * sizes, levels
+        self.leaning[rows] = (np.sign(slopes) * sizes)[rows]
+        steps = np.array([np.sign(slopes) * sizes**power for power in (1, 0.5, 2, 6)])
         rank = np.argsort(np.argsort(-gains, axis=1, kind="stable"), axis=1)
         for switches in range(min(gains.shape[1], 3) + 1):
-            steps = np.array([np.sign(slopes) * sizes**power for power in (1, 0.5, 2, 6)])
-            codes = np.where(rank < switches, levels, self.start.codes)
-            self._try(steps[: self.left // 4], np.repeat(codes[None], len(steps), axis=0))
+            codes = np.where(rank < switches, self.levels, self.start.codes)
+            self._try(rows, steps, np.repeat(codes[None], len(steps), axis=0))
 
-    def _mutate(self, tries: int) -> None:
-        arena, random = self.arena, self.random
-        width, choices = len(arena.reach), len(arena.targets)
+    def _mutate(self, rows: Mask) -> None:
+        pricer, random = self.pricer, self.random
+        width, choices = len(pricer.reach), len(pricer.targets)
         all_steps, all_codes = [], []
-        for _ in range(tries):
-            steps, codes = arena.steps(self.rows, self.guide), self.guide.codes.copy()
+        for _ in range(_BATCH):
+            steps, codes = pricer.steps(self.rows, self.guide), self.guide.codes.copy()
             size = np.linalg.norm(steps, axis=1, keepdims=True)
             size[size == 0] = 1
             if random.random() * (width + choices) < choices:
                 k, kind = random.integers(choices), random.random()
-                if kind < 0.3 or not len(arena.targets[k]):
+                if kind < 0.3 or not len(pricer.targets[k]):
                     codes[:, k] = self.start.codes[:, k]
                 else:
                     codes[:, k] = (
-                        self.levels[:, k] if kind < 0.5 else random.choice(arena.targets[k])
+                        self.levels[:, k] if kind < 0.5 else random.choice(pricer.targets[k])
                     )
                 steps += 1e-3 * self.leaning
             else:
@@ -164,16 +193,16 @@ class _Search:
             steps[blind], codes[blind] = self._fresh(blind)
             all_steps.append(steps)
             all_codes.append(codes)
-        self._try(np.array(all_steps), np.array(all_codes))
+        self._try(rows, np.array(all_steps), np.array(all_codes))
 
-    def _fresh(self, who: NDArray[np.bool_]) -> tuple[Doubles, Codes]:
-        arena, random = self.arena, self.random
-        steps, codes = random.normal(size=len(arena.reach)), self.start.codes[who]
-        for k, feature in enumerate(arena.features):
+    def _fresh(self, who: Mask) -> tuple[Doubles, Codes]:
+        pricer, random = self.pricer, self.random
+        steps, codes = random.normal(size=len(pricer.reach)), self.start.codes[who]
+        for k, feature in enumerate(pricer.features):
             if feature.direction != "both":
                 steps[k] = abs(steps[k]) * (1 if feature.direction == "up" else -1)
-        for k, levels in enumerate(arena.targets):
-            if len(levels) and random.random() < 0.5 / len(arena.targets):
+        for k, levels in enumerate(pricer.targets):
+            if len(levels) and random.random() < 0.5 / len(pricer.targets):
                 codes[:, k] = random.choice(levels)
         return steps * (random.random(len(steps)) < random.choice([0.5, 1, 1])), codes
 
@@ -197,15 +226,15 @@ class _Search:
 
     def _trim(self, most: int) -> None:
         """Takes back as much of the move as can be: switches, all steps together, then each."""
-        arena, who = self.arena, np.flatnonzero(np.isfinite(self.found.cost))
-        rows, self.left = self.rows[who], self.left - most
-        switches = min(len(arena.targets), most // 4)
+        pricer, who = self.pricer, np.flatnonzero(np.isfinite(self.found.cost))
+        rows = self.rows[who]
+        switches = min(len(pricer.targets), most // 4)
         for k in range(switches if len(who) else 0):
             codes = self.found.codes[who]
             codes[:, k] = self.start.codes[who, k]
-            self._ask(who, arena.land(rows, arena.steps(rows, self.found.at(who)), codes))
+            self._ask(who, pricer.land(rows, pricer.steps(rows, self.found.at(who)), codes))
         most -= switches
-        sizes = np.abs(arena.steps(rows, self.found.at(who)))
+        sizes = np.abs(pricer.steps(rows, self.found.at(who)))
         self._bisect(who, sizes > 0, min(most, 7))
         most -= min(most, 7)
         rank = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
@@ -217,14 +246,20 @@ class _Search:
             self._bisect(who, columns & (sizes > 0), halvings)
             most -= halvings
 
-    def _bisect(self, who: Rows, columns: NDArray[np.bool_], halvings: int) -> None:
+    def _bisect(self, who: Rows, columns: Mask, halvings: int) -> None:
         who, columns = who[columns.any(axis=1)], columns[columns.any(axis=1)]
         rows, point = self.rows[who], self.found.at(who)
-        steps, low, high = self.arena.steps(rows, point), np.zeros(len(who)), np.ones(len(who))
+        steps, low, high = self.pricer.steps(rows, point), np.zeros(len(who)), np.ones(len(who))
         for halving in range(halvings if len(who) else 0):
             share = (low + high) / 2 if halving else low
-            points = self.arena.land(
+            points = self.pricer.land(
                 rows, steps * np.where(columns, share[:, None], 1), point.codes
             )
             accepted = self._ask(who, points) >= 0
             low, high = np.where(accepted, low, share), np.where(accepted, share, high)
+
+
+def _least_of_each(who: Rows, values: Doubles, among: Rows) -> Rows:
+    """For each row in `who`, the first of the places `among` with its least value."""
+    among = among[np.argsort(values[among], kind="stable")]
+    return among[np.unique(who[among], return_index=True)[1]]

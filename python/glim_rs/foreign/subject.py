@@ -44,10 +44,11 @@ class Subject:
     """The transformers in front of what `read` gives."""
     library: Literal["lightgbm", "xgboost"] | None = None
     """Set if the table goes straight to that library, or else through `steps`."""
-    categories: Callable[[Sequence[Sequence[Any] | None]], Mapping[int, Sequence[Any]]] = field(
-        default=lambda _: {}
-    )
-    """By feature, the pandas categories that it was trained on; given those that the table has."""
+    categories: Callable[
+        [Sequence[Sequence[Any] | None], Callable[[int], Any]], Mapping[int, Sequence[Any]]
+    ] = field(default=lambda *_: {})
+    """By feature, the pandas categories that it was trained on; given those that the table has,
+    and a function that gives the values of any other feature."""
     boundary: float | None = None
     """The probability, or with `boundary_on_margin` the margin, that a wrapper has set."""
     boundary_on_margin: bool = False

@@ -26,7 +26,8 @@ class Presenter:
         if self.keys is not None and subject.library and not subject.steps:
             columns = columns_of(columns.source, self.keys)
             places = self._places(columns)
-            self.coded = subject.categories([own_categories(columns, at) for at in places])
+            own = [own_categories(columns, at) for at in places]
+            self.coded = subject.categories(own, lambda at: columns.numbers(places[at]))
         self._forms: dict[type, list[Callable[[Columns], Any]]] = {}
 
     def ask(self, call: Call, columns: Columns) -> Any:

@@ -1,4 +1,4 @@
-"""Where a search for moves tries its ideas: the core holds them to the game and prices them."""
+"""Turns the moves that probing proposes into moves that the game allows, with their costs."""
 
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ class Points(NamedTuple):
         self.numbers[index], self.codes[index], self.cost[index] = points
 
 
-class Arena:
+class MovePricer:
     """`policy` and `table` hold the game's columns and no others."""
 
     def __init__(
@@ -49,7 +49,8 @@ class Arena:
         codes = np.array(table.codes, dtype=np.uint32)
         self.start = Points(numbers.reshape(-1, rows).T, codes.reshape(-1, rows).T, np.zeros(rows))
         self._rules, self._epsilons = game.core(schema), epsilons(table)
-        self._power = 2 if game.game.cost in ("quadratic", "mahalanobis") else 1
+        self.cost_kind = game.game.cost
+        self._power = 2 if self.cost_kind in ("quadratic", "mahalanobis") else 1
 
     def steps(self, rows: Rows, points: Points) -> Doubles:
         """The change in each feature, in reaches."""
@@ -57,10 +58,13 @@ class Arena:
         return np.nan_to_num(steps)
 
     def land(self, rows: Rows, steps: Doubles, codes: Codes) -> Points:
-        """The allowed points nearest to these."""
-        start = self.start.at(rows)
+        """The allowed points nearest to these steps from the start."""
+        return self.nearest(rows, self.start.numbers[rows] + steps * self.reach, codes)
+
+    def nearest(self, rows: Rows, aims: Doubles, codes: Codes) -> Points:
+        """The allowed points nearest to these values."""
+        start, aims = self.start.at(rows), aims.clip(-1e30, 1e30)
         scales = None if self._multipliers is None else self._multipliers[rows]
-        aims = (start.numbers + steps * self.reach).clip(-1e30, 1e30)
         wanted = self._table.other_rows(aims, codes, None)
         here = self._table.other_rows(start.numbers, start.codes, scales)
         numbers, levels = np.empty(aims.shape), np.empty(codes.shape, np.uint32, order="F")
@@ -68,6 +72,23 @@ class Arena:
         behavior = ("proposed", (), wanted, None)
         cost = here.respond(self._policy.core, self._rules, behavior, self._epsilons, output)[1]
         return Points(numbers, levels, cost)
+
+    def furthest(self, rows: Rows, sign: int) -> Doubles:
+        """The highest (`sign` 1) or lowest (-1) affordable value of each feature, moved alone."""
+        start = self.start.at(rows)
+        if self.cost_kind == "separable" and len(self.reach) > 1:
+            # A step back in one feature pays for a step in another, so only the bounds limit it.
+            return self.nearest(rows, np.full(start.numbers.shape, sign * np.inf), start.codes)[0]
+        for k, unit in enumerate(sign * np.eye(len(self.reach))):
+            # Bisects the logarithm of the step. The first try is exactly one reach.
+            low, high = np.full(len(rows), -20.0), np.full(len(rows), 20.0)
+            for _ in range(32):
+                middle = (low + high) / 2
+                points = self.land(rows, np.exp(middle)[:, None] * unit, start.codes)
+                fits = points.cost <= 1
+                start.numbers[fits, k] = points.numbers[fits, k]
+                low, high = np.where(fits, middle, low), np.where(fits, high, middle)
+        return start.numbers
 
     def stretch(self, rows: Rows, steps: Doubles, codes: Codes, budget: Doubles) -> Points:
         """As far along `steps` as the budget goes. The switches alone may already exceed it."""
