@@ -1,7 +1,9 @@
 """`glim-rs audit`."""
 
 import dataclasses
+import io
 import json
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -66,7 +68,8 @@ def audit(
     if folder is not None:
         check_for_audit(folder, [model, data, graph.graph])
 
-    with progress() as report:
+    # LightGBM prints its remarks to stdout, which is for the results.
+    with progress() as report, redirect_stdout(io.StringIO()):
         report(f"Reading {model}")
         loaded = open_model(model, allow_pickle, cache)
         report(f"Reading {data}")
