@@ -3,10 +3,10 @@
 import re
 import runpy
 import shlex
+import shutil
 import string
 from pathlib import Path
 
-import lightgbm
 import polars as pl
 import pytest
 import typer
@@ -15,7 +15,7 @@ from glim_rs import datasets, read_game
 from glim_rs.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REAL_DATA = [name for name in datasets.names() if name != "loans"]
 ONLY_PARSED = {
     r"data fetch": "it needs the network",
@@ -33,19 +33,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
 def user_files(tmp_path, monkeypatch):
     """The files that the pages take a reader to have, in the current folder."""
     monkeypatch.chdir(tmp_path)
-    loans = datasets.load("loans").table.head(900).with_row_index("id")
-    table = loans.with_columns(default=(pl.col("outcome") != "repaid").cast(int)).drop("outcome")
-    table[:600].write_csv("loans.csv")
-    table[600:].write_csv("test.csv")
-    table[600:].drop("default").write_csv("new.csv")
+    shutil.copytree(ROOT / "data", "data")
+    shutil.copytree(ROOT / "data" / "samples", ".", dirs_exist_ok=True)
+    table = pl.concat([pl.read_csv("loans.csv"), pl.read_csv("test.csv")])
     table.write_parquet("loans/part-0.parquet", mkdir=True)
-    names = [name for name in table.columns if name not in ("id", "housing", "default")]
-    rows = lightgbm.Dataset(table[:600, names].to_numpy(), table["default"][:600].to_numpy())
-    rows.set_feature_name(names)
-    settings = {"objective": "binary", "num_leaves": 4, "num_threads": 1, "verbose": -1}
-    lightgbm.train(settings, rows, 10).save_model("lightgbm.txt")
     # A reader's process is new, while this one may have outgrown a page's --memory.
-    monkeypatch.setattr("glim_rs.shards.budget._resident", lambda field: 0)
+    monkeypatch.setattr("glim_rs.shards.budget._resident", lambda peak: 0)
 
 
 def commands_in(script, variables):
@@ -120,6 +113,13 @@ def test_a_page_runs_as_written(page, user_files, cli, capsys, real_data):
         real_data(next(word for word in arguments if word in REAL_DATA))
         status, _, errors = cli(*arguments)
         assert status == 0, errors
+
+
+def test_the_samples_are_what_their_script_writes(tmp_path):
+    samples = ROOT / "data" / "samples"
+    runpy.run_path(str(samples / "generate.py"))["generate"](tmp_path)
+    for name in ("loans.csv", "test.csv", "new.csv"):
+        assert (tmp_path / name).read_text() == (samples / name).read_text()
 
 
 @pytest.mark.parametrize(

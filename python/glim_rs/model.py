@@ -14,7 +14,7 @@ from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields
 from glim_rs.data.conventions import checked_conventions
 from glim_rs.data.documents import check_version, read_text
 from glim_rs.data.labels import Classes
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, named
 from glim_rs.game import Game
 from glim_rs.game.fields import game_from_fields, json_fields
 from glim_rs.policies import Policy
@@ -84,13 +84,14 @@ class Model:
 
 
 def read_model(path: StrPath) -> Model:
-    damaged = f"{path} is damaged, or is not a glim-rs model"
-    remedy = (
-        "Restore it, or train again with `glim-rs run --out`. Another library's model goes with "
-        "`glim-rs audit`."
-    )
+    remedy = "Restore it, or train again with `glim-rs run --out`."
     try:
         text = read_text(Path(path), "model file", MAX_BYTES)
+        if f'"{FORMAT}"' not in text:
+            raise GlimError(
+                "It is not a glim-rs model. Another library's model goes with "
+                f"{named('`audit`, once its library has loaded it', '`glim-rs audit`')}."
+            )
         document = json.loads(text, parse_float=_finite, parse_constant=_finite)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError(f'"format" is not "{FORMAT}"')
@@ -99,9 +100,9 @@ def read_model(path: StrPath) -> Model:
     except GlimError as error:
         raise GlimError(f"{path}: {error}") from error
     except KeyError as error:
-        raise GlimError(f"{damaged}: it lacks {error}. {remedy}") from error
+        raise GlimError(f"{path} is damaged: it lacks {error}. {remedy}") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise GlimError(f"{damaged}: {error}. {remedy}") from error
+        raise GlimError(f"{path} is damaged: {error}. {remedy}") from error
 
 
 def _model(document: dict[str, Any]) -> Model:

@@ -105,7 +105,7 @@ def test_intact_files_are_kept_and_damaged_ones_repaired(server):
     [
         ({"body": zipped({**FILES, "adult.test": b"other"})}, "checksum of 'adult.test'"),
         ({"body": zipped({"adult.data": FILES["adult.data"]})}, "holds no 'adult.test'"),
-        ({"body": ARCHIVE[:900], "headers": {"Content-Length": 1000}}, "at 900 of 1,000 bytes"),
+        ({"body": ARCHIVE[:900], "headers": {"Content-Length": 1000}}, "was cut short"),
         ({"body": b"ff\r\nPK", "headers": {"Transfer-Encoding": "chunked"}}, "was cut short"),
         ({"body": ARCHIVE[:900]}, "cut short"),
         ({"body": ARCHIVE.replace(b">50K", b">60K")}, "damaged"),

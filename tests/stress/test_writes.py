@@ -129,6 +129,13 @@ def test_writers_in_one_folder_leave_each_other_alone(tmp_path):
     assert contents(tmp_path) == dict.fromkeys("abcd", "39")
 
 
+def test_writers_of_the_same_files_take_turns(tmp_path):
+    with ThreadPoolExecutor(3) as writers:
+        for _ in range(20):
+            list(writers.map(lambda run: write_together(tmp_path, dict.fromkeys(NEW, run)), "abc"))
+            assert contents(tmp_path) in [dict.fromkeys(NEW, run) for run in "abc"]
+
+
 @posix
 def test_a_file_system_without_locks_can_be_written_to(tmp_path, monkeypatch):
     def refuse(*_):
@@ -136,6 +143,6 @@ def test_a_file_system_without_locks_can_be_written_to(tmp_path, monkeypatch):
 
     monkeypatch.setattr("fcntl.flock", refuse)
     with scratch_folder(tmp_path) as folder:
-        write_text(tmp_path / "out", "new")
+        write_together(tmp_path, {"out": "new"})
         assert folder.exists()
     assert contents(tmp_path) == {"out": "new"}

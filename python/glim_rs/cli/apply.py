@@ -14,7 +14,7 @@ import typer
 from glim_rs.atomic import refuse_overwrite
 from glim_rs.cli import llm, options
 from glim_rs.cli.options import Graph, Reading, grouped, option
-from glim_rs.cli.terminal import progress, say
+from glim_rs.cli.terminal import printable, progress, say
 from glim_rs.errors import GlimError, warn
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def predict(
         reading = reading.after(saved)
         given, manner = _open(saved, None, manner, data, (reading, graph), memory)
         counts = _write(given, data, reading, answer, out, report)
-    say(f"Wrote {out}: {counts['accepted']:,} of {counts['rows']:,} rows accepted.")
+    say(printable(f"Wrote {out}: {counts['accepted']:,} of {counts['rows']:,} rows accepted."))
 
 
 @grouped
@@ -137,7 +137,7 @@ def respond(
         report("Responding")
         counts = _write(given, data, reading, answer, out, report, movable)
     shown = (f"{counts[name]:,} {name}" for name in _core.STATUS_NAMES if counts[name])
-    say(f"Wrote {out}: {', '.join(shown)}.")
+    say(printable(f"Wrote {out}: {', '.join(shown)}."))
 
 
 def _check_out(out: Path, data: str, others: list[Path | None]) -> None:

@@ -86,8 +86,7 @@ def _download(
             entry, f"the server answered HTTP {str(error).split(' for url')[0]}"
         ) from error
     except requests.exceptions.ChunkedEncodingError as error:
-        size = f", at {file.tell():,} of {meter.total:,} bytes" if meter.total else ""
-        raise _failure(entry, f"the download was cut short{size}") from error
+        raise _failure(entry, "the download was cut short") from error
     except requests.RequestException as error:
         raise _failure(entry, f"the connection failed ({error})") from error
 
