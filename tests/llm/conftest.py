@@ -1,8 +1,11 @@
+import json
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs import Choice, Feature, Game
+from glim_rs import Choice, Feature, Game, StrategicClassifier
 from glim_rs.game.file import GameFile, format_game_file
 from glim_rs.llm import LanguageModel, runner
 from llm.loopback import KEY, Server
@@ -81,3 +84,51 @@ def command(tmp_path, people, game):
         return ["run", *files, "--game", tmp_path / "game.toml", *usual, *flags]
 
     return make
+
+
+@pytest.fixture
+def results(cli, command):
+    """The JSON of `run`."""
+
+    def run(*flags, **options):
+        status, out, err = cli(*command("--json", *flags, **options))
+        assert status == 0, err
+        return json.loads(out)
+
+    return run
+
+
+@pytest.fixture
+def fit(people, game, model):
+    def run(provider="openai", **settings):
+        llm = model(provider, **{"examples": 4, "calibration_rows": 0} | settings)
+        estimator = StrategicClassifier(game, solver="llm", favorable="repaid", llm=llm)
+        return estimator.fit(people[0][:, :-1], people[0]["outcome"])
+
+    return run
+
+
+class Predicted(NamedTuple):
+    status: int
+    err: str
+    decisions: list
+    """For each row, whether it is accepted, or why it is unanswered."""
+    scores: list
+
+
+@pytest.fixture
+def predict(cli, fit, tmp_path):
+    """Runs `predict` on `rows` rows, of which row i has the log-odds i - 1.5."""
+
+    def run(provider="openai", rows=3, **settings):
+        paths = [tmp_path / name for name in ("model.json", "rows.csv", "out.csv")]
+        fit(provider, **settings).save(paths[0])
+        others = {"savings": 850, "hours": 40, "housing": "rent"}
+        pl.DataFrame([{"skill": i, **others} for i in range(rows)]).write_csv(paths[1])
+        paths[2].unlink(missing_ok=True)
+        status, _, err = cli("predict", *paths[:2], "--out", paths[2])
+        found = pl.read_csv(paths[2]).to_dicts() if status == 0 else []
+        decisions = [row["unanswered"] or row["accepted"] for row in found]
+        return Predicted(status, " ".join(err.split()), decisions, [row["score"] for row in found])
+
+    return run

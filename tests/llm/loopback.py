@@ -96,10 +96,8 @@ class Server:
         rules = {
             "a schema must be strict": schema is None or _is_strict(schema),
             "at most 20 alternatives": body.get("top_logprobs", 0) <= 20,
-            "the limit is missing": (
-                "max_completion_tokens" if provider == "openai" else "max_tokens"
-            )
-            in body,
+            "the limit is missing": "max_completion_tokens" in body
+            or (provider != "openai" and "max_tokens" in body),
             "no such field": provider != "anthropic" or not {"temperature", "logprobs"} & set(body),
             "only a JSON object": provider != "deepseek"
             or not wanted
@@ -160,8 +158,8 @@ def _completion(provider, body, text, odds, fault, tokens_in, tokens_out):
     message = {"role": "assistant", "content": text}
     if ending == "refused" and provider == "openai":
         message, ending = {"role": "assistant", "content": None, "refusal": "I cannot."}, None
-    reason = {None: "stop", "cut off": "length", "refused": "content_filter"}[ending]
-    choice = {"index": 0, "message": message, "finish_reason": reason}
+    reason = {None: "stop", "cut off": "length", "refused": "content_filter"}.get(ending, ending)
+    choice = {"index": 0, "message": message, "finish_reason": reason, **fault.get("choice", {})}
     choice["logprobs"] = {"content": tokens} if body.get("logprobs") else None
     usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out}
     if provider == "deepseek":

@@ -18,16 +18,6 @@ from glim_rs.llm.outer import Calibration
 from llm.loopback import cases_in, log_odds, texts_of
 
 
-@pytest.fixture
-def results(cli, command):
-    def run(*flags, **options):
-        status, out, err = cli(*command("--json", *flags, **options))
-        assert status == 0, err
-        return json.loads(out)
-
-    return run
-
-
 def mind(rows):
     return np.array([log_odds(row) for row in rows.iter_rows(named=True)])
 

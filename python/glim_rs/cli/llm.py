@@ -149,7 +149,7 @@ def predictions(
     import polars as pl
 
     from glim_rs.data.columns import columns_of
-    from glim_rs.llm.inner import unanswered_text
+    from glim_rs.llm.questions import unanswered_text
     from glim_rs.llm.stage import published_rule
 
     assert saved.llm is not None
@@ -158,7 +158,7 @@ def predictions(
     rule = published_rule(saved.policy)
     verdicts = decider.decide(rule, columns_of(features, rule.columns), report)
     if verdicts.reasons:
-        warn(f"{unanswered_text(verdicts.reasons)} Their decisions are left empty.")
+        warn(f"{unanswered_text(verdicts.reasons)} Those rows' decisions are left empty.")
     scores = pl.Series(verdicts.scores).fill_nan(None)
     labels = pl.Series(saved.classes.decisions(verdicts.scores >= 0).tolist())
     reasons = [verdicts.reasons.get(row) for row in range(len(scores))]

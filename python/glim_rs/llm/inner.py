@@ -1,7 +1,6 @@
 """The inner stage: the model proposes each person's move, and the game has the last word."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,17 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from glim_rs import checks
 from glim_rs.behaviors import ProposedMoves
 from glim_rs.data.columns import Columns, columns_of
 from glim_rs.data.levels import LevelIndex, fold, level_name
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import warn
 from glim_rs.game import Feature, Game
 from glim_rs.llm.cases import Cell, Row, name_of, number
 from glim_rs.llm.examples import POOL_ROWS_A_CLASS, draw, shuffled
 from glim_rs.llm.parsing import Answer, Form
 from glim_rs.llm.prompts import Case, Example, Prompt, Wording
-from glim_rs.llm.questions import ask
+from glim_rs.llm.questions import ask, raise_if_all_cut_off, unanswered_text
 from glim_rs.llm.runner import Runner
 from glim_rs.llm.settings import LanguageModel, language_model
 from glim_rs.llm.stage import People, Stage, published_rule
@@ -59,23 +57,12 @@ class SimulatedMoves(ProposedMoves):
         prompt = moves_prompt(stage, Wording(stage, model.templates), model, shown)
         with Runner(model) as runner:
             answers = ask_moves(runner, prompt, stage, people, people.scores < 0)
-            if runner.stopped:
-                raise GlimError(
-                    f"The simulation stopped early: {runner.stopped}. The replies so far are "
-                    "stored, so the same call goes on from there."
-                )
+        runner.raise_if_stopped("The simulation")
         lost = {row: answer for row, answer in answers.items() if isinstance(answer, str)}
+        raise_if_all_cut_off(answers.values())
         if lost:
-            warn(f"{unanswered_text(lost)} They count as staying.")
+            warn(f"{unanswered_text(lost)} Those rows count as staying.")
         return Proposals(stage, people.before, answers).table(columns)
-
-
-def unanswered_text(lost: Mapping[int, str]) -> str:
-    reasons = ", ".join(f"{count} {reason}" for reason, count in Counter(lost.values()).items())
-    return (
-        f"The model left {len(lost):,} rows unanswered ({reasons}): {checks.listing(lost)}, "
-        "counting from 0."
-    )
 
 
 def moves_form(stage: Stage, model: LanguageModel, decides: bool) -> Form:

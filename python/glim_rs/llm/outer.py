@@ -15,7 +15,7 @@ from glim_rs.llm.examples import POOL_ROWS_A_CLASS, Pool, draw, shuffled
 from glim_rs.llm.inner import move_case, move_example, moves_form
 from glim_rs.llm.parsing import Answer, Form
 from glim_rs.llm.prompts import Case, Example, Prompt, Wording
-from glim_rs.llm.questions import Answers, ask
+from glim_rs.llm.questions import Answers, ask, raise_if_all_cut_off
 from glim_rs.llm.runner import Runner
 from glim_rs.llm.settings import LanguageModel
 from glim_rs.llm.stage import Stage
@@ -165,7 +165,8 @@ class Lessons:
             form.batched,
         )
         cases = judge.cases([rows[row] for row in self._spare])
-        return dataclasses.replace(judge, calibration=self._calibrate(runner, judge.prompt, cases))
+        calibration = self._calibrate(runner, judge.prompt, cases, is_main=aware)
+        return dataclasses.replace(judge, calibration=calibration)
 
     def unified(self, runner: Runner) -> tuple[Prompt, Calibration | None]:
         """One prompt that asks for the move and the decision."""
@@ -178,7 +179,7 @@ class Lessons:
         form = moves_form(stage, self.model, decides=True)
         prompt = Prompt(self.wording.text("unified", form), form, examples, pool.nearest)
         cases = [move_case(stage, people, row) for row in self._spare]
-        return prompt, self._calibrate(runner, prompt, cases)
+        return prompt, self._calibrate(runner, prompt, cases, is_main=True)
 
     def margin(self, share: float) -> float:
         """The distance from the rule's boundary within which `share` of submitted rows lie."""
@@ -189,7 +190,7 @@ class Lessons:
         return float(np.quantile(abs(self._scores), share, weights=weights, method="inverted_cdf"))
 
     def _calibrate(
-        self, runner: Runner, prompt: Prompt, cases: Sequence[Case]
+        self, runner: Runner, prompt: Prompt, cases: Sequence[Case], is_main: bool
     ) -> Calibration | None:
         if not cases or self._words_only or not runner.backend.may_give_odds:
             return None
@@ -200,6 +201,8 @@ class Lessons:
             self._words_only = True
             return None
         answers += ask(runner, prompt, cases[self.model.batch :], "Calibration").each
+        if is_main:
+            raise_if_all_cut_off(answers)
         scores = np.array([getattr(answer, "score", None) for answer in answers], dtype=np.float64)
         known = np.isfinite(scores)
         qualified = self.qualified[self._spare][known]

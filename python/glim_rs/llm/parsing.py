@@ -12,7 +12,6 @@ from glim_rs.llm.cases import quoted
 MAX_ENUM = 200
 _WORD_TOKENS = 8
 _DECISION = re.compile(r'"decision"\s*:\s*"([^"]*)"')
-_REASONING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -85,10 +84,9 @@ class Form:
         """For each case, its answer or why it has none."""
         if reply.ending != "complete":
             return [reply.ending] * cases
-        reasoning = _REASONING.match(reply.text)
-        start = reasoning.end() if reasoning else 0
-        if not reply.text[start:].strip():
+        if reply.is_empty:
             return ["empty"] * cases
+        start = reply.answer_start
         if self.is_word:
             label = label_of(reply.text[start:].strip().splitlines()[0])
             score = _score(reply, start, len(reply.text))

@@ -23,6 +23,7 @@ Outcome = Reply | str
 """A reply, or why there is none."""
 
 OVER_BUDGET = "cost limit reached"
+RESUME = "The replies so far are stored, so the same command or call goes on from there."
 THINKING_TOKENS = 2048
 RESENDS_A_RETRY = 2
 """A busy server deserves more patience than a bad answer, which is paid for each time."""
@@ -59,7 +60,7 @@ class Runner:
         self.thinking_tokens = usual if model.thinking_tokens is None else model.thinking_tokens
         self.price = price_of(self.address, model.price)
         self._budget = Budget(model.max_cost, self.price, model.name)
-        self.backend = connect(self.address, model.timeout)
+        self.backend = connect(self.address, model.timeout, self.thinking_tokens > 0)
         self._cache = Cache(model.cache)
         self.stopped: str | None = None
         self._halt, self._lock = threading.Event(), threading.Lock()
@@ -80,10 +81,15 @@ class Runner:
         tokens = (usage.input, usage.cache_read, usage.output)
         return Spending(self._sent, self._from_cache, *tokens, cost, budget.unconfirmed)
 
+    def raise_if_stopped(self, task: str) -> None:
+        if self.stopped:
+            raise GlimError(f"{task} stopped early: {self.stopped}. {RESUME}")
+
     def run(self, requests: Sequence[Request], stage: str) -> list[Outcome]:
         whole = [self._with_room(request) for request in requests]
         keys = [key_of(self.backend.identity, request) for request in whole]
-        found: dict[str, Outcome] = {k: r for k in set(keys) if (r := self._cache.get(k))}
+        stored = {key: self._cache.get(key) for key in set(keys)}
+        found: dict[str, Outcome] = {k: r for k, r in stored.items() if r and self._reusable(r)}
         self._from_cache += len(found)
         pending = {k: request for k, request in zip(keys, whole, strict=True) if k not in found}
         if pending:
@@ -91,6 +97,12 @@ class Runner:
             ordered = dict(sorted(pending.items(), key=lambda entry: entry[1].messages))
             found |= self._fetch(ordered, stage)
         return [found[key] for key in keys]
+
+    def _reusable(self, reply: Reply) -> bool:
+        """Whether sending the same request again would only pay for the same reply."""
+        # Whether a model thinks is up to its server, and may have changed since.
+        only_thought = reply.ending == "cut off" and reply.is_empty and not self.thinking_tokens
+        return reply.ending != "discarded" and not only_thought
 
     def _with_room(self, request: Request) -> Request:
         allowed = (request.max_tokens + self.thinking_tokens) * 2 ** min(request.attempt, 3)
@@ -105,7 +117,8 @@ class Runner:
                 if isinstance(outcome, Reply):
                     if self.backend.may_truncate:
                         truncation.check_reply(pending[key], outcome)
-                    self._cache.put(key, outcome)
+                    if self._reusable(outcome):
+                        self._cache.put(key, outcome)
             except BaseException:
                 self._stop("failed")
                 raise

@@ -36,6 +36,7 @@ class LanguageModel:
         timeout: Seconds to wait for one reply.
         retries: How often an unusable answer is asked again; a failed request, twice as often.
         thinking_tokens: Room to reason before the answer; by default 2,048 at a provider, else 0.
+            With 0, a server is asked not to let the model reason.
     """
 
     name: str

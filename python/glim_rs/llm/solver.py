@@ -21,8 +21,8 @@ from glim_rs.game import Game
 from glim_rs.llm.backends import address_of
 from glim_rs.llm.cases import Layout, Row, quoted, shown_name
 from glim_rs.llm.examples import Pool
-from glim_rs.llm.inner import unanswered_text
 from glim_rs.llm.outer import Calibration, Judge, Lessons, Verdicts
+from glim_rs.llm.questions import raise_if_all_cut_off, unanswered_text
 from glim_rs.llm.runner import Progress, Runner
 from glim_rs.llm.settings import LanguageModel
 from glim_rs.llm.stage import Stage, published_rule
@@ -70,11 +70,7 @@ class Decider:
         lessons = teaching.lessons(model)
         with Runner(model) as runner:
             judge = lessons.judge(runner, aware=True)
-            if runner.stopped:
-                raise GlimError(
-                    f"Calibration stopped early: {runner.stopped}. The replies so far are stored, "
-                    "so the same call goes on from there."
-                )
+        runner.raise_if_stopped("Calibration")
         return cls(model, judge, lessons.margin(model.share))
 
     def using(self, model: Any) -> "Decider":
@@ -114,6 +110,7 @@ class Decider:
     def _decide(self, runner: Runner, scores: NDArray[np.float64], rows: Sequence[Row]) -> Verdicts:
         close = np.flatnonzero(np.abs(scores) <= self.margin).tolist()
         answers = self.judge.ask(runner, [rows[row] for row in close], "Deciding")
+        raise_if_all_cut_off(answers.each)
         asked, scores = Verdicts.of(answers.each, self.judge.calibration), scores.copy()
         scores[close] = asked.scores
         return Verdicts(scores, scores, {close[at]: why for at, why in asked.reasons.items()})
@@ -170,10 +167,7 @@ class Decider:
 def _complete(verdicts: Verdicts) -> NDArray[np.float64]:
     """For callers that have no way to show an unanswered row."""
     if verdicts.reasons:
-        raise GlimError(
-            f"{unanswered_text(verdicts.reasons)} The other replies are stored. Raise retries or "
-            "max_cost, and call again; or leave those rows out."
-        )
+        raise GlimError(unanswered_text(verdicts.reasons))
     return verdicts.scores
 
 

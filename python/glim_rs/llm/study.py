@@ -11,8 +11,9 @@ from glim_rs.errors import warn
 from glim_rs.evaluation import Evaluation
 from glim_rs.intervals import paired_interval
 from glim_rs.llm.plan import Plan, Planner
+from glim_rs.llm.questions import remedy
 from glim_rs.llm.results import Decided, HybridPoint, Study
-from glim_rs.llm.runner import Progress, Runner
+from glim_rs.llm.runner import RESUME, Progress, Runner
 from glim_rs.llm.solver import Decider, Teaching
 from glim_rs.llm.trial import Design, Trial
 
@@ -31,13 +32,13 @@ def run_study(
     started = time.perf_counter()
     with Runner(design.model, progress) as runner:
         trial = Trial(design, teaching, test, runner)
-    if runner.stopped:
-        warn(
-            f"Stopped early: {runner.stopped}. The replies so far are stored, so the same command "
-            "goes on from there."
-        )
     # Only here, with every prompt sent, do the test labels come in.
     study = _score(trial, test_qualified[trial.positions], time.perf_counter() - started)
+    reasons = [why for result in study.results.values() for why in result.unanswered.values()]
+    if runner.stopped:
+        warn(f"Stopped early: {runner.stopped}. {RESUME}")
+    elif reasons:
+        warn(f"Some rows are unanswered, and count as errors. {remedy(reasons)}")
     return study, Decider(design.model, trial.aware, trial.lessons.margin(design.model.share))
 
 

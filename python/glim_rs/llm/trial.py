@@ -16,7 +16,7 @@ from glim_rs.llm.examples import Pool, Vectors
 from glim_rs.llm.move_report import MoveReport, report_moves
 from glim_rs.llm.outer import Judge, Lessons, Verdicts
 from glim_rs.llm.parsing import Answer
-from glim_rs.llm.questions import Answers, ask
+from glim_rs.llm.questions import Answers, ask, raise_if_all_cut_off
 from glim_rs.llm.runner import Runner
 from glim_rs.llm.settings import LanguageModel
 from glim_rs.llm.solver import Teaching
@@ -76,6 +76,7 @@ class Trial:
             self.aware_answers = self.aware.ask(runner, self.people.before, "Aware prompt")
             truthful = Verdicts.of(self.aware_answers.each, self.aware.calibration)
             self.verdicts["aware"] = truthful, joint
+        raise_if_all_cut_off(self.aware_answers.each)
         self._ask_judge("unaware", lessons.judge(runner, aware=False), "Unaware prompt")
         if design.model.examples:
             self._ask_judge("no_examples", lessons.judge(runner, False, False), "No examples")

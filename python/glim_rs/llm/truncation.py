@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from glim_rs.errors import GlimError, warn
 from glim_rs.llm.backends.base import Message, Reply, Request
-from glim_rs.llm.backends.remote import TOO_LONG
+from glim_rs.llm.backends.failures import TOO_LONG
 
 PADDING_WORDS = 64
 
@@ -26,7 +26,7 @@ def check_fits(request: Request, send: Callable[[Request], Reply | str]) -> str 
         if isinstance(reply, str):
             return reply
         counts.append(reply.usage.input)
-    if not any(counts):
+    if not all(counts):
         warn("The server reports no token counts, so a prompt that it shortens goes unnoticed.")
     elif not counts[0] - counts[1] >= 0.9 * PADDING_WORDS:
         raise _truncated(counts[1])

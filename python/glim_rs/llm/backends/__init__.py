@@ -9,10 +9,10 @@ from glim_rs.llm.backends.openai_chat import OpenAIBackend
 __all__ = ["Address", "address_of", "connect"]
 
 
-def connect(address: Address, timeout: float) -> Backend:
+def connect(address: Address, timeout: float, may_think: bool) -> Backend:
     """Sends nothing, and needs no key yet."""
     if address.provider == "local":
         return local_backend(address.model)
-    return (AnthropicBackend if address.provider == "anthropic" else OpenAIBackend)(
-        address, timeout
-    )
+    if address.provider == "anthropic":
+        return AnthropicBackend(address, timeout)
+    return OpenAIBackend(address, timeout, may_think)

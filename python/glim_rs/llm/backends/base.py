@@ -10,7 +10,14 @@ LABELS = ("no", "yes")
 """The answers, indexed by whether the row is accepted. Each is a single token."""
 TOKENS_PER_MESSAGE = 5
 
-Ending = Literal["complete", "cut off", "refused"]
+Ending = Literal["complete", "cut off", "refused", "discarded"]
+"""A discarded reply is one that the server itself did not finish, or found to be invalid."""
+
+_THOUGHT_TAGS = "think|thinking|thought|reasoning"
+_THOUGHT_START = re.compile(rf"\s*(<({_THOUGHT_TAGS})>|\[THINK\]|<\|channel\|?>)")
+_THOUGHT_END = re.compile(
+    rf"</({_THOUGHT_TAGS})>|\[/THINK\]|<channel\|>|<\|channel\|>final<\|message\|>"
+)
 
 
 class Message(NamedTuple):
@@ -63,6 +70,18 @@ class Reply:
     usage: Usage
     ending: Ending = "complete"
     odds: tuple[LabelOdds, ...] = ()
+
+    @property
+    def answer_start(self) -> int:
+        """Where the text goes on after any thoughts, whose opening tag may be in the prompt."""
+        if ends := [found.end() for found in _THOUGHT_END.finditer(self.text)]:
+            return ends[-1]
+        return len(self.text) if _THOUGHT_START.match(self.text) else 0
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds nothing but thoughts."""
+        return not self.text[self.answer_start :].strip()
 
 
 class TransientError(Exception):

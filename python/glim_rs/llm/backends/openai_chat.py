@@ -1,10 +1,8 @@
 """Chat completions, through OpenAI's SDK: OpenAI, DeepSeek, OpenRouter and one's own server."""
 
-import json
 import os
 from typing import Any
 
-from glim_rs.errors import warn
 from glim_rs.llm.backends.address import Address
 from glim_rs.llm.backends.base import (
     Ending,
@@ -16,42 +14,76 @@ from glim_rs.llm.backends.base import (
     label_odds,
     label_of,
 )
+from glim_rs.llm.backends.failures import StatusError
+from glim_rs.llm.backends.parameters import Parameters
 from glim_rs.llm.backends.remote import RemoteBackend
 
 TOP_LOGPROBS = 20
-_OPTIONAL = ("logprobs", "temperature", "prompt_cache", "response_format")
-"""What a model may refuse, and we can do without. Nothing lists which model takes which."""
 _EXTRA_BODY: dict[str, dict[str, Any]] = {
     "deepseek": {"thinking": {"type": "disabled"}},
     "openrouter": {"provider": {"require_parameters": True}},
 }
-_ENDINGS: dict[str, Ending] = {"length": "cut off", "content_filter": "refused"}
+_ENDINGS: dict[str, Ending] = {
+    "length": "cut off",
+    "max_tokens": "cut off",
+    "model_length": "cut off",
+    "content_filter": "refused",
+    "abort": "discarded",
+    "schema_enforcement_failed": "discarded",
+    "function_call": "discarded",
+    "tool_calls": "discarded",
+}
+"""Any other is complete, as servers have many names for a normal end."""
 
 
 class OpenAIBackend(RemoteBackend):
     sdk_name, client_name = "openai", "OpenAI"
     may_give_odds = True
 
-    def __init__(self, address: Address, timeout: float) -> None:
-        super().__init__(address, timeout)
-        self._refused: frozenset[str] = frozenset()
+    def __init__(self, address: Address, timeout: float, may_think: bool) -> None:
+        optional: dict[str, Any] = {
+            "logprobs": TOP_LOGPROBS,
+            "temperature": 0,
+            "response_format": True,
+        }
+        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
+        limit_names = ["max_tokens", "max_completion_tokens"]
+        if address.provider == "openai":
+            optional["prompt_cache"] = True
+            limit_names.reverse()
+        # Ollama lets a model think unless it is told not to.
+        if not may_think and address.provider in ("server", "openai"):
+            optional["reasoning_effort"] = "none"
+        super().__init__(address, timeout, Parameters(address.model, optional, *limit_names))
 
-    def _create(self, request: Request) -> Any:
-        while True:
-            refused = self._refused
-            try:
-                return self._client.chat.completions.create(**self._arguments(request, refused))
-            except (self._sdk.BadRequestError, self._sdk.NotFoundError) as error:
-                said = json.dumps(error.body).lower()
-                left = [name for name in _OPTIONAL if name not in refused]
-                named = [name for name in left if name in said]
-                # OpenRouter does not say which of the parameters no endpoint takes.
-                named = named or (left[:1] if "requested parameters" in said else [])
-                if not named:
-                    raise
-                self._refused |= {named[0]}
-                if named[0] != "prompt_cache":
-                    warn(f"{self._address.model} refuses {named[0]}, so it is asked without.")
+    def _create(self, request: Request, parameters: dict[str, Any]) -> Any:
+        provider = self._address.provider
+        messages: list[dict[str, Any]] = [
+            {"role": role, "content": text} for role, text in request.messages
+        ]
+        extra_body = _EXTRA_BODY.get(provider)
+        if "logprobs" in parameters:
+            parameters |= {"logprobs": True, "top_logprobs": parameters["logprobs"]}
+        if "response_format" in parameters:
+            schema = {"name": "answer", "strict": True, "schema": request.schema}
+            parameters["response_format"] = (
+                {"type": "json_object"}
+                if provider == "deepseek"
+                else {"type": "json_schema", "json_schema": schema}
+            )
+        if parameters.pop("prompt_cache", False):
+            # Without an explicit breakpoint, each case would be written to the cache, at a price.
+            last = messages[request.shared - 1]
+            mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+            last["content"] = [{"type": "text", "text": last["content"], **mark}]
+            extra_body = {"prompt_cache_options": {"mode": "explicit"}}
+        return self._client.chat.completions.create(
+            model=self._address.model,
+            messages=messages,
+            extra_headers=self._headers(),
+            extra_body=extra_body,
+            **parameters,
+        )
 
     def _headers(self) -> dict[str, Any]:
         """The SDK takes headers from the environment that are meant for OpenAI alone."""
@@ -62,52 +94,22 @@ class OpenAIBackend(RemoteBackend):
         own = {"Authorization": f"Bearer {self._address.key()}"}
         return {name: self._sdk.omit for name in names if name} | own
 
-    def _arguments(self, request: Request, refused: frozenset[str]) -> dict[str, Any]:
-        provider = self._address.provider
-        messages: list[dict[str, Any]] = [
-            {"role": role, "content": text} for role, text in request.messages
-        ]
-        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
-        limit = "max_completion_tokens" if provider == "openai" else "max_tokens"
-        arguments = {
-            "model": self._address.model,
-            "messages": messages,
-            limit: request.max_tokens,
-            "extra_headers": self._headers(),
-            "extra_body": _EXTRA_BODY.get(provider),
-        }
-        if "temperature" not in refused:
-            arguments["temperature"] = 0
-        if request.scored and "logprobs" not in refused:
-            arguments |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
-        if request.schema is not None and "response_format" not in refused:
-            schema = {"name": "answer", "strict": True, "schema": request.schema}
-            arguments["response_format"] = (
-                {"type": "json_object"}
-                if provider == "deepseek"
-                else {"type": "json_schema", "json_schema": schema}
-            )
-        if provider == "openai" and "prompt_cache" not in refused:
-            # Without an explicit breakpoint, each case would be written to the cache, at a price.
-            last = messages[request.shared - 1]
-            mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-            last["content"] = [{"type": "text", "text": last["content"], **mark}]
-            arguments["extra_body"] = {"prompt_cache_options": {"mode": "explicit"}}
-        return arguments
-
     def _read(self, response: Any) -> Reply:
         choice = response.choices[0] if response.choices else None
         # OpenRouter reports a failure that follows the headers under status 200.
         error = getattr(response, "error", None) or getattr(choice, "error", None)
         if error:
             code = error.get("code") if isinstance(error, dict) else None
-            raise self._failure(code if isinstance(code, int) else 502, json.dumps(error), {})
+            raise StatusError(self._address, code if isinstance(code, int) else 502, error, {})
         if choice is None or choice.finish_reason in ("error", "insufficient_system_resource"):
             raise TransientError("the server gave up", maybe_billed=True)
         text = choice.message.content or ""
         if not isinstance(text, str):
-            raise TypeError(text)
-        ending = _ENDINGS.get(choice.finish_reason, "complete")
+            # Mistral's reasoning models give a list of parts, of which some are thoughts.
+            text = "".join(part["text"] for part in text if part["type"] == "text")
+        # OpenRouter gives the provider's own reason beside its shorter list of them.
+        reasons = choice.finish_reason, getattr(choice, "native_finish_reason", None)
+        ending = next((_ENDINGS[why] for why in reasons if why in _ENDINGS), "complete")
         ending = "refused" if choice.message.refusal else ending
         return Reply(text, _usage(response.usage), ending, _odds(choice.logprobs, text))
 

@@ -1,24 +1,23 @@
 """What the back ends that use a provider's SDK share."""
 
-import email.utils
 import functools
 import json
-import math
-import re
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from glim_rs.errors import GlimError, import_extra
 from glim_rs.llm.backends.address import Address
-from glim_rs.llm.backends.base import Message, Reply, Request, TransientError, estimate_tokens
-
-TOO_LONG = "Use fewer examples, fewer columns or a smaller batch, or a longer context."
-_OVERFLOW = re.compile(
-    r"context.(length|size|window)|too long|too many tokens|maximum context", re.I
+from glim_rs.llm.backends.base import (
+    Message,
+    Reply,
+    Request,
+    TransientError,
+    Usage,
+    estimate_tokens,
 )
-_NO_CREDIT = re.compile(r"insufficient.(quota|balance|credits)|credit balance", re.I)
+from glim_rs.llm.backends.failures import StatusError
+from glim_rs.llm.backends.parameters import Parameters
 
 
 class RemoteBackend(ABC):
@@ -28,8 +27,8 @@ class RemoteBackend(ABC):
     sdk_name: str
     client_name: str
 
-    def __init__(self, address: Address, timeout: float) -> None:
-        self._address, self._timeout = address, timeout
+    def __init__(self, address: Address, timeout: float, parameters: Parameters) -> None:
+        self._address, self._timeout, self._parameters = address, timeout, parameters
         self.identity = json.dumps([address.provider, address.model, address.url])
         self.may_truncate = address.provider == "server"
 
@@ -44,12 +43,27 @@ class RemoteBackend(ABC):
             self._client.close()
 
     def send(self, request: Request) -> Reply:
+        """A request that is refused for a parameter is not billed, and is sent again at once."""
+        while True:
+            sent = self._parameters.of(request)
+            try:
+                reply = self._exchange(request, sent)
+            except StatusError as error:
+                if error.ending is not None:
+                    return Reply("", Usage(), error.ending)
+                if not self._parameters.adapt(request, sent, error):
+                    raise error.explained() from None
+            else:
+                self._parameters.accept(sent)
+                return reply
+
+    def _exchange(self, request: Request, parameters: dict[str, Any]) -> Reply:
         sdk = self._sdk
         try:
-            response = self._create(request)
+            response = self._create(request, dict(parameters))
         except sdk.APIStatusError as error:
-            detail = json.dumps(error.body) if error.body else error.message
-            raise self._failure(error.status_code, detail, error.response.headers) from None
+            body, headers = error.body or error.message, error.response.headers
+            raise StatusError(self._address, error.status_code, body, headers) from None
         except sdk.APITimeoutError:
             raise TransientError("timed out", maybe_billed=True) from None
         except sdk.APIConnectionError as error:
@@ -61,12 +75,13 @@ class RemoteBackend(ABC):
             return self._read(response)
         except GlimError:
             raise
-        except (AttributeError, TypeError, IndexError, ValueError):
+        except (AttributeError, TypeError, LookupError, ValueError):
             # The SDKs do not validate what they parse.
             raise TransientError("unreadable reply", maybe_billed=True) from None
 
     @abstractmethod
-    def _create(self, request: Request) -> Any: ...
+    def _create(self, request: Request, parameters: dict[str, Any]) -> Any:
+        """The SDK's response. `parameters` is a copy, which may be changed."""
 
     @abstractmethod
     def _read(self, response: Any) -> Reply: ...
@@ -83,36 +98,3 @@ class RemoteBackend(ABC):
             timeout=self._timeout,
             max_retries=0,
         )
-
-    def _failure(self, status: int, detail: str, headers: Mapping[str, str]) -> Exception:
-        address = self._address
-        # Some servers quote the key that they refuse.
-        said = f"{address.host} answered {status}: {detail.replace(address.key(), '***')[:400]}"
-        if status == 402 or _NO_CREDIT.search(detail):
-            return GlimError(f"The account has no credit left; add some, and run again. {said}")
-        if status in (408, 409, 429) or status >= 500:
-            return TransientError(f"HTTP {status}", retry_after(headers))
-        if status in (401, 403):
-            return GlimError(f"The key was refused; check {address.key_variable}. {said}")
-        if status == 413 or _OVERFLOW.search(detail):
-            return GlimError(f"The prompt does not fit the model's context. {TOO_LONG} {said}")
-        if status == 404:
-            return GlimError(
-                f"There is no model {address.model!r} at {address.url}; check the name and the "
-                f"address, which for most servers ends in /v1. {said}"
-            )
-        return GlimError(f"The request for model {address.model!r} was refused. {said}")
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds, from a number of them or from a date."""
-    for name, unit in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
-        value = headers.get(name, "")
-        try:
-            seconds = float(value) * unit
-        except ValueError:
-            date = email.utils.parsedate_tz(value)
-            seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    return None
