@@ -57,13 +57,14 @@ class _Search:
         """Past the grid, `queries` only ends the search for a first move, and does not steer it."""
         width, everyone = len(self.pricer.features), np.ones(len(self.rows), dtype=bool)
         trimming = min(self.queries // 4, 30 + 8 * width)
-        self.reserve = trimming if width <= 1 else self.queries // 2
+        self.reserve = trimming if width <= 1 else self.queries * 3 // 4
         self._scan(Grid(self.pricer, self.rows, self.queries))
         self.reserve = trimming
         self._follow_columns(everyone, share=np.inf)
-        self._trim(trimming // 2)
-        # What helps with a small budget is not what helps with a large one.
-        self._follow_columns(np.isfinite(self.found.cost), share=0.9, most=self.queries // 3)
+        if width > 2:
+            # The columns that help with a small budget are not those that help with a large one.
+            self._trim(trimming // 2)
+            self._follow_columns(np.isfinite(self.found.cost), share=0.9, most=self.queries // 3)
         self.random = np.random.default_rng(1)
         for _ in range(0, self.queries, _BATCH):
             if (self._allowance() > 0).any():
