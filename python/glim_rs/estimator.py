@@ -23,8 +23,9 @@ from glim_rs.data.labels import Classes, labels_of, sample_weights, training_wei
 from glim_rs.encounter import Encounter
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Game
+from glim_rs.llm.sample import TrainingData
 from glim_rs.llm.settings import LanguageModel, language_model
-from glim_rs.llm.solver import Decider, Teaching
+from glim_rs.llm.solver import Decider
 from glim_rs.model import Model, read_model
 from glim_rs.policies import LinearPolicy
 from glim_rs.population import fate_of
@@ -142,8 +143,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         label = label if isinstance(label, str) and label else None
         decider = None
         if llm is not None and isinstance(policy, LinearPolicy):
-            teaching = Teaching(policy, training.game, columns, qualified, weights, classes, label)
-            decider = Decider.fit(llm, teaching)
+            data = TrainingData(policy, training.game, columns, qualified, weights, classes, label)
+            decider = Decider.fit(llm, data)
         fitted = (policy, training.game, classes, found.iterations, found.converged)
         self._adopt(Model(*fitted, label, llm=decider, behavior=behavior_fields(behavior)))
         self.seconds_ = time.perf_counter() - started

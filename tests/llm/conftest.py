@@ -4,6 +4,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 
 from glim_rs import Choice, Feature, Game, StrategicClassifier
 from glim_rs.game.file import GameFile, format_game_file
@@ -103,7 +104,7 @@ def fit(people, game, model):
     def run(provider="openai", **settings):
         llm = model(provider, **{"examples": 4, "calibration_rows": 0} | settings)
         estimator = StrategicClassifier(game, solver="llm", favorable="repaid", llm=llm)
-        return estimator.fit(people[0][:, :-1], people[0]["outcome"])
+        return clone(estimator).fit(people[0][:, :-1], people[0]["outcome"])
 
     return run
 

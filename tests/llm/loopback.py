@@ -159,8 +159,9 @@ def _completion(provider, body, text, odds, fault, tokens_in, tokens_out):
     if ending == "refused" and provider == "openai":
         message, ending = {"role": "assistant", "content": None, "refusal": "I cannot."}, None
     reason = {None: "stop", "cut off": "length", "refused": "content_filter"}.get(ending, ending)
-    choice = {"index": 0, "message": message, "finish_reason": reason, **fault.get("choice", {})}
+    choice = {"index": 0, "message": message, "finish_reason": reason}
     choice["logprobs"] = {"content": tokens} if body.get("logprobs") else None
+    choice |= fault.get("choice", {})
     usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out}
     if provider == "deepseek":
         usage["prompt_cache_hit_tokens"] = 10

@@ -4,12 +4,10 @@ import polars as pl
 import pytest
 
 from glim_rs import Feature, Game, GlimError, GlimWarning, LinearPolicy, respond
-from glim_rs.data.columns import columns_of
 from glim_rs.llm import SimulatedMoves
-from glim_rs.llm.inner import Proposals
-from glim_rs.llm.move_report import report_moves
+from glim_rs.llm.move_report import measure_moves
 from glim_rs.llm.parsing import Answer
-from glim_rs.llm.stage import Stage
+from glim_rs.llm.published import PublishedGame
 from llm.loopback import cases_in, log_odds, texts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Rows of your table")
@@ -22,48 +20,48 @@ def table(skills):
     )
 
 
-def judged(game, rows, changes):
-    columns = columns_of(rows)
-    stage = Stage(RULE, game, columns)
-    answers = {
-        row: each if isinstance(each, str) else Answer(changes=tuple(each.items()))
-        for row, each in enumerate(changes)
-    }
-    exact = stage.play(columns)
-    proposals = Proposals(stage, exact.before, answers)
-    simulated = stage.play(columns, proposals)
-    invalid = proposals.invalid(simulated.exact_after)
-    return simulated, report_moves(stage, invalid, simulated, exact, len(answers))
+# The proposed changes; savings, hours and housing afterwards; whether it is invalid.
+PROPOSALS = [
+    ({"savings": 650, "housing": "own"}, (650, 40, "own"), False),
+    ({" Savings": "650", "skill": 4}, (650, 40, "rent"), False),
+    ({}, (500, 40, "rent"), False),
+    ({"savings": 5000}, (1200, 40, "rent"), True),
+    ({"savings": 100}, (500, 40, "rent"), True),
+    ({"hours": 42.2}, (500, 42, "rent"), True),
+    ({"housing": "castle"}, (500, 40, "rent"), True),
+    ({"skill": 9, "savings": 510}, (510, 40, "rent"), True),
+    ({"luck": 1}, (500, 40, "rent"), True),
+    ({"savings": "a lot"}, (500, 40, "rent"), True),
+    ({"savings": None}, (500, 40, "rent"), True),
+    ({"savings": [1]}, (500, 40, "rent"), True),
+    ({"savings": float("inf")}, (500, 40, "rent"), True),
+]
 
 
-@pytest.mark.parametrize(
-    ("changes", "after", "invalid"),
-    [
-        ({"savings": 650, "housing": "own"}, (650, 40, "own"), False),
-        ({" Savings": "650", "skill": 4}, (650, 40, "rent"), False),
-        ({}, (500, 40, "rent"), False),
-        ({"savings": 5000}, (1200, 40, "rent"), True),
-        ({"savings": 100}, (500, 40, "rent"), True),
-        ({"hours": 42.2}, (500, 42, "rent"), True),
-        ({"housing": "castle"}, (500, 40, "rent"), True),
-        ({"skill": 9, "savings": 510}, (510, 40, "rent"), True),
-        ({"luck": 1}, (500, 40, "rent"), True),
-        ({"savings": "a lot"}, (500, 40, "rent"), True),
-        ({"savings": None}, (500, 40, "rent"), True),
-        ({"savings": [1]}, (500, 40, "rent"), True),
-        ({"savings": float("inf")}, (500, 40, "rent"), True),
-    ],
-)
-def test_a_proposal_is_held_to_the_game(game, changes, after, invalid):
-    simulated, report = judged(game, table([4]), [changes])
-    assert simulated.exact_after == [(4, *after)]
-    assert report.invalid == invalid
+@pytest.mark.parametrize(("changes", "after"), [proposal[:2] for proposal in PROPOSALS])
+def test_a_proposal_is_held_to_the_game(server, model, game, changes, after):
+    server.move = lambda _: changes
+    assert respond(RULE, table([4]), game, SimulatedMoves(model())).features.rows() == [(4, *after)]
+
+
+@pytest.mark.parametrize("invalid", [False, True])
+def test_a_repaired_proposal_is_invalid(server, results, invalid):
+    chosen = [changes for changes, _, is_invalid in PROPOSALS if is_invalid == invalid]
+    server.move = lambda case: chosen[case["savings"] - 200]
+    test = table([4] * len(chosen)).with_columns(
+        savings=200 + pl.int_range(pl.len()),
+        outcome=pl.Series(["repaid", *["defaulted"] * (len(chosen) - 1)]),
+    )
+    moves = results("--llm-mode", "two-stage", "--batch", 10, test=test)["llm"]["moves"]
+    assert (moves["asked"], moves["unanswered"], moves["invalid"]) == (len(chosen), 0, invalid)
 
 
 def test_the_report_against_figures_worked_by_hand(game):
     # Skill 4 needs 100 more savings, half a reach, at a cost of 0.25; skill 0 has no way in.
-    changes = [{"savings": 660}, {"savings": 900}, {"hours": 45}, {}, "refused"]
-    _, report = judged(game, table([4, 4, 4, 0, 4]), changes)
+    changes = [[("savings", 660)], [("savings", 900)], [("hours", 45)], []]
+    answers = [*(Answer(changes=each) for each in changes), "refused"]
+    exact = PublishedGame(RULE, game, table([4, 4, 4, 0, 4])).respond()
+    _, report = measure_moves(exact, dict(enumerate(answers)))
     assert (report.asked, report.unanswered, report.could_move) == (5, 1, 3)
     assert (report.invalid, report.over_budget, report.success) == (0, 1 / 4, 1 / 3)
     assert report.extra_cost == pytest.approx((0.64 + 4) / 2 - 0.25)

@@ -160,6 +160,16 @@ def test_reasoning_in_the_text_is_not_the_answer(server, predict, text, decision
     assert (found.decisions, found.scores[0] != -1.5) == ([decision], True)
 
 
+def test_the_score_is_that_of_the_answer_and_not_of_the_reasoning(server, predict):
+    def token(text, no, yes):
+        top = [{"token": "no", "logprob": no}, {"token": "yes", "logprob": yes}]
+        return {"token": text, "logprob": max(no, yes), "top_logprobs": top}
+
+    tokens = [token("no", -0.1, -5), token("</think>", -9, -9), token("yes", -3, -1)]
+    server.faults = [{"text": "no</think>yes", "choice": {"logprobs": {"content": tokens}}}]
+    assert predict(rows=1).scores == [2]
+
+
 @pytest.mark.parametrize("batch", [1, 3])
 @pytest.mark.parametrize(
     ("provider", "fault"),

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.base import clone
 
 from glim_rs import GlimError, GlimWarning, StrategicClassifier, load, respond
 from llm.loopback import cases_in, log_odds, texts_of
@@ -17,18 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Rows of your table")
 STORED = Path(__file__).with_name("stored") / "model-v1.json"
 
 
-@pytest.fixture
-def fit(people, game, model):
-    def run(**settings):
-        llm = model(**{"examples": 4, "calibration_rows": 12} | settings)
-        estimator = StrategicClassifier(game, solver="llm", favorable="repaid", llm=llm)
-        return clone(estimator).fit(people[0][:, :-1], people[0]["outcome"])
-
-    return run
-
-
 def test_scores_are_the_models_calibrated_on_rows_that_are_not_examples(server, fit, people):
-    estimator, test = fit(), people[1].head(10)
+    estimator, test = fit(calibration_rows=12), people[1].head(10)
     shown = [cases_in(turn)[None] for turn in texts_of(server.bodies[0])[1:-1:2]]
     spare = [cases_in(texts_of(body)[-1])[None] for body in server.bodies]
     assert len(spare) == 12
@@ -43,14 +32,14 @@ def test_scores_are_the_models_calibrated_on_rows_that_are_not_examples(server, 
 
 
 def test_score_is_the_accuracy_after_people_respond_to_the_rule(fit, people):
-    estimator, test = fit(calibration_rows=0, batch=20), people[1]
+    estimator, test = fit(batch=20), people[1]
     after = np.array([*map(log_odds, respond(estimator, test).features.to_dicts())]) >= 0
     expected = (after == (test["outcome"] == "repaid").to_numpy()).mean()
     assert estimator.score(test, test["outcome"]) == pytest.approx(expected)
 
 
 def test_a_hybrid_asks_only_about_the_closest_rows(server, fit, people):
-    estimator = fit(share=0.4, calibration_rows=0, batch=50)
+    estimator = fit(share=0.4, batch=50)
     rows = respond(estimator, people[0]).features
     by_rule = estimator.policy_.decision_function(rows)
     asked = estimator.decision_function(rows) != by_rule
@@ -61,7 +50,7 @@ def test_a_hybrid_asks_only_about_the_closest_rows(server, fit, people):
 
 @pytest.mark.parametrize("selection", ["balanced", "nearest"])
 def test_a_saved_model_asks_the_very_same(server, fit, people, tmp_path, selection):
-    estimator, test = fit(selection=selection, share=0.8), people[1].head(8)
+    estimator, test = fit(selection=selection, share=0.8, calibration_rows=12), people[1].head(8)
     scores, sent = estimator.decision_function(test).tolist(), len(server.bodies)
     estimator.save(tmp_path / "model.json")
     for copy in (load(tmp_path / "model.json"), pickle.loads(pickle.dumps(estimator))):
@@ -94,13 +83,13 @@ def test_a_file_that_cannot_be_trusted_does_not_load(tmp_path, damage, message):
 
 
 def test_predict_never_guesses(fit, people):
-    estimator = fit(calibration_rows=0, max_cost=0)
+    estimator = fit(max_cost=0)
     with pytest.raises(GlimError, match=r"2 rows unanswered \(2 cost limit reached\): 0, 1"):
         estimator.predict(people[1].head(2))
     estimator.set_params(llm=dataclasses.replace(estimator.llm, max_cost=1))
     assert len(estimator.predict(people[1].head(2))) == 2
     with pytest.raises(GlimError, match="Calibration stopped early"):
-        fit(max_cost=0)
+        fit(max_cost=0, calibration_rows=12)
 
 
 def test_the_solver_needs_a_model(people):

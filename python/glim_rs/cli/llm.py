@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from glim_rs.cli.llm_text import describe, describe_plan
 from glim_rs.cli.options import option
 from glim_rs.errors import GlimError, warn
 
@@ -27,7 +26,7 @@ _DESIGN_FIELDS = {"llm_mode": "mode", "llm_rows": "rows", "move_rows": "move_row
 
 
 @dataclass(frozen=True)
-class Asking:
+class Flags:
     """A flag that is left out keeps the default of `LanguageModel` or `Design`."""
 
     model: Annotated[
@@ -87,7 +86,7 @@ def _price(text: str) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class Addition:
+class RunResult:
     """What the llm solver adds to a run: nothing, a plan, or a study with its model."""
 
     plan: "Plan | None" = None
@@ -95,6 +94,8 @@ class Addition:
     model: "Model | None" = None
 
     def plan_text(self, as_json: bool) -> str:
+        from glim_rs.cli.llm_text import describe_plan
+
         assert self.plan is not None
         document = {"version": 1, "dry_run": dataclasses.asdict(self.plan)}
         return json.dumps(document, indent=2) if as_json else describe_plan(self.plan)
@@ -106,7 +107,11 @@ class Addition:
         return {**others, "policies": policies, "llm": self.study.to_dict()}
 
     def text(self, others: str) -> str:
-        return others if self.study is None else f"{others}\n\n{describe(self.study)}"
+        if self.study is None:
+            return others
+        from glim_rs.cli.llm_text import describe
+
+        return f"{others}\n\n{describe(self.study)}"
 
 
 def extend(
@@ -115,27 +120,23 @@ def extend(
     comparison: "Comparison",
     split: "Split",
     report: Callable[[str], None],
-) -> Addition:
+) -> RunResult:
     if design is None:
-        return Addition()
-    from glim_rs.data.columns import columns_of
+        return RunResult()
     from glim_rs.data.labels import training_weights
-    from glim_rs.llm.solver import Teaching
-    from glim_rs.llm.stage import published_rule
-    from glim_rs.llm.study import plan_study, run_study
+    from glim_rs.llm.study import TrainingData, plan_study, run_study
 
     published, qualified = comparison.models["strategic"], split.train_qualified
     given = published.settings
     costs = given["false_accept_cost"], given["false_reject_cost"]
     weights = training_weights(split.classes, qualified, None, given["class_weight"], costs)
-    rule = published_rule(published.policy)
-    rows, test = columns_of(split.train), columns_of(split.test)
-    teaching = Teaching(rule, published.game, rows, qualified, weights, split.classes, split.label)
+    labels = qualified, weights, split.classes, split.label
+    data = TrainingData(published.policy, published.game, split.train, *labels)
     if dry_run:
-        return Addition(plan=plan_study(design, teaching, test))
-    study, decider = run_study(design, teaching, test, split.test_qualified, report)
+        return RunResult(plan=plan_study(design, data, split.test))
+    study, decider = run_study(design, data, split.test, split.test_qualified, report)
     model = dataclasses.replace(published, settings={**given, "solver": "llm"}, llm=decider)
-    return Addition(study=study, model=model)
+    return RunResult(study=study, model=model)
 
 
 def predictions(
@@ -148,22 +149,19 @@ def predictions(
     """The columns that `predict` adds. An unanswered row has its reason, and nothing else."""
     import polars as pl
 
-    from glim_rs.data.columns import columns_of
     from glim_rs.llm.questions import unanswered_text
-    from glim_rs.llm.stage import published_rule
 
     assert saved.llm is not None
     limit = saved.llm.model.max_cost if max_cost is None else max_cost
     decider = saved.llm.using(dataclasses.replace(saved.llm.model, cache=cache, max_cost=limit))
-    rule = published_rule(saved.policy)
-    verdicts = decider.decide(rule, columns_of(features, rule.columns), report)
-    if verdicts.reasons:
-        warn(f"{unanswered_text(verdicts.reasons)} Those rows' decisions are left empty.")
-    scores = pl.Series(verdicts.scores).fill_nan(None)
-    labels = pl.Series(saved.classes.decisions(verdicts.scores >= 0).tolist())
-    reasons = [verdicts.reasons.get(row) for row in range(len(scores))]
+    decided = decider.decide(saved.policy, features, report)
+    if decided.reasons:
+        warn(f"{unanswered_text(decided.reasons)} Those rows' decisions are left empty.")
+    scores = pl.Series(decided.scores).fill_nan(None)
+    labels = pl.Series(saved.classes.decisions(decided.scores >= 0).tolist())
+    reasons = [decided.reasons.get(row) for row in range(len(scores))]
     return {
-        "decision": labels.scatter(list(verdicts.reasons), None) if verdicts.reasons else labels,
+        "decision": labels.scatter(list(decided.reasons), None) if decided.reasons else labels,
         "accepted": scores >= 0,
         "score": scores,
         "unanswered": pl.Series(reasons, dtype=pl.String),

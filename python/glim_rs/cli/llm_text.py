@@ -1,15 +1,13 @@
 """A language model's study, or its plan, as text."""
 
 import dataclasses
-from collections import Counter
-from typing import TYPE_CHECKING
 
 from glim_rs.cli.terminal import table, wrapped
-
-if TYPE_CHECKING:
-    from glim_rs.llm.move_report import MoveReport
-    from glim_rs.llm.plan import Plan
-    from glim_rs.llm.results import Result, Study
+from glim_rs.llm.move_report import MoveReport
+from glim_rs.llm.plan import Plan
+from glim_rs.llm.prompts import BUILT_IN
+from glim_rs.llm.questions import tally
+from glim_rs.llm.results import Result, Study
 
 _NAMES = {
     "aware": "model, aware of gaming",
@@ -29,7 +27,7 @@ _RESPONSES = {
 }
 
 
-def describe(study: "Study") -> str:
+def describe(study: Study) -> str:
     scale = "calibrated on spare training rows" if study.calibrated else "not calibrated"
     opening = (
         f"Language model {study.model}, with {study.examples} {study.selection} examples, {scale}. "
@@ -68,7 +66,7 @@ def describe(study: "Study") -> str:
     return "\n\n".join([*parts, wrapped(bill)])
 
 
-def _cells(result: "Result", rows: int) -> list[str]:
+def _cells(result: Result, rows: int) -> list[str]:
     if len(result.unanswered) == rows:
         return [*"-----", f"{rows:,}"]
     return [
@@ -81,7 +79,7 @@ def _cells(result: "Result", rows: int) -> list[str]:
     ]
 
 
-def _remarks(study: "Study") -> list[str]:
+def _remarks(study: Study) -> list[str]:
     remarks = []
     if study.stopped:
         remarks.append(f"The run is incomplete: {study.stopped}.")
@@ -91,16 +89,13 @@ def _remarks(study: "Study") -> list[str]:
             f"Knowing about gaming changes accuracy by {100 * study.gain:+.1f} points (95% "
             f"interval {low:+.1f} to {high:+.1f})."
         )
-    reasons = Counter(
-        why for result in study.results.values() for why in result.unanswered.values()
-    )
-    if reasons:
-        counts = ", ".join(f"{count:,} {why}" for why, count in reasons.most_common())
+    if study.reasons:
+        counts = tally(study.reasons)
         remarks.append(f"Unanswered rows count as errors, and --json lists them: {counts}.")
     return remarks + ([] if study.moves is None else [_moves(study.moves)])
 
 
-def _moves(moves: "MoveReport") -> str:
+def _moves(moves: MoveReport) -> str:
     opening = f"The model's own moves for {moves.asked:,} people: {moves.unanswered:,} unanswered"
     if moves.unanswered == moves.asked:
         return f"{opening}."
@@ -112,9 +107,7 @@ def _moves(moves: "MoveReport") -> str:
     )
 
 
-def describe_plan(plan: "Plan") -> str:
-    from glim_rs.llm.prompts import BUILT_IN
-
+def describe_plan(plan: Plan) -> str:
     prompt = "\n\n".join(f"--- {role} ---\n{text}" for role, text in plan.prompt)
     rows = [["stage", "requests", "tokens in", "tokens out", "cost"]] + [
         [name, *(f"{n:,}" for n in dataclasses.astuple(stage)[:3]), _dollars(stage.cost)]

@@ -25,7 +25,7 @@ _ModelNames = Annotated[
 
 
 @dataclass(frozen=True)
-class Models(llm.Asking):
+class Models(llm.Flags):
     """The flags of `run`, for any number of models."""
 
     model: _ModelNames = None  # type: ignore[assignment]
@@ -40,7 +40,7 @@ class Models(llm.Asking):
         names = dict.fromkeys(given.pop("model", []))
         if given and not names:
             raise GlimError(f"--{next(iter(given)).replace('_', '-')} needs --model.")
-        each = (llm.Asking(name, **given).design(True, 0, None) for name in names)
+        each = (llm.Flags(name, **given).design(True, 0, None) for name in names)
         return [design for design in each if design is not None]
 
 

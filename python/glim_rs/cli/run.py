@@ -53,7 +53,7 @@ def run(
     as_json: options.Json = False,
     *,
     graph: Graph,
-    asking: llm.Asking,
+    asking: llm.Flags,
     reading: Reading,
 ) -> None:
     """Train policies for a game, and compare them once people have responded."""

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from glim_rs import StrategicClassifier
-from glim_rs.data.columns import Columns, columns_of
 from glim_rs.data.split import Split
 from glim_rs.errors import GlimError, import_extra
 from glim_rs.experiments.sources import Source
@@ -17,9 +16,7 @@ from glim_rs.llm.backends import address_of
 from glim_rs.llm.plan import Plan
 from glim_rs.llm.runner import Progress
 from glim_rs.llm.settings import LanguageModel
-from glim_rs.llm.solver import Teaching
-from glim_rs.llm.stage import published_rule
-from glim_rs.llm.study import Design, plan_study, run_study
+from glim_rs.llm.study import Design, TrainingData, plan_study, run_study
 from glim_rs.scratch import scratch_folder
 
 ADULT_COLUMNS = (
@@ -92,7 +89,7 @@ def cost_by_examples(source: Source, seed: int, design: Design) -> dict[str, Any
     }
 
 
-def _lesson(source: Source, seed: int) -> tuple[Teaching, Columns, Split]:
+def _lesson(source: Source, seed: int) -> tuple[TrainingData, pl.DataFrame, Split]:
     split = source.split(seed)
     kept = ADULT_COLUMNS if source.name == "adult" else _most_telling(split, len(ADULT_COLUMNS))
     names = [name for name in split.train.columns if name in kept]
@@ -100,9 +97,8 @@ def _lesson(source: Source, seed: int) -> tuple[Teaching, Columns, Split]:
     movable = {name: term for name, term in source.game.features.items() if name in names}
     game = dataclasses.replace(source.game, features=movable)
     model = StrategicClassifier(game, favorable=True).fit(split.train, split.train_qualified)
-    rule, rows = published_rule(model.policy_), columns_of(split.train)
     labels = split.train_qualified, None, split.classes, split.label
-    return Teaching(rule, model.game_, rows, *labels), columns_of(split.test), split
+    return TrainingData(model.policy_, model.game_, split.train, *labels), split.test, split
 
 
 def _most_telling(split: Split, count: int) -> tuple[str, ...]:

@@ -3,17 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from glim_rs.checks import Key
-from glim_rs.data.columns import Columns, columns_of
-from glim_rs.data.levels import level_name, present
-from glim_rs.errors import GlimError
-from glim_rs.policies import LinearPolicy
 
 Cell = float | str | None
 Row = tuple[Cell, ...]
@@ -57,33 +52,6 @@ class Layout:
     decimals: tuple[int | None, ...]
     """None for a category. Moved values get no more than others, or they would stand out."""
 
-    @classmethod
-    def of(cls, policy: LinearPolicy, columns: Columns, also: Sequence[Key] = ()) -> "Layout":
-        weights = {columns.position(key, "The policy"): w for key, w in policy.weights.items()}
-        positions = sorted({*weights, *(columns.position(key, "The game") for key in also)})
-        decimals = [
-            None
-            if isinstance(weights.get(at), Mapping) or columns.dtype(at) is None
-            else _decimals(columns.numbers(at))
-            for at in positions
-        ]
-        return cls(tuple(columns.keys[at] for at in positions), tuple(decimals))
-
-    def rows(self, table: Any) -> list[Row]:
-        columns = columns_of(table)
-        cells: list[list[Cell]] = []
-        for key, decimals in zip(self.keys, self.decimals, strict=True):
-            at = columns.position(key, "The policy")
-            if decimals is None:
-                levels = present(columns.series(at))
-                cells.append([None if level is None else level_name(level) for level in levels])
-                continue
-            values = columns.numbers(at)
-            if np.isinf(values).any():
-                raise GlimError(f"Column {key!r} holds an infinite value. Replace or blank it.")
-            cells.append([None if math.isnan(value) else value for value in values.tolist()])
-        return list(zip(*cells, strict=True))
-
     def cell(self, index: int, value: Cell) -> str:
         if value is None:
             return "null"
@@ -113,7 +81,8 @@ class Layout:
         return tuple(cells)
 
 
-def _decimals(values: Any) -> int:
+def decimals_of(values: Any) -> int:
+    """How many decimals a prompt shows for a column."""
     known = values[np.isfinite(values)].astype(np.float64)
     spread = float(known.std()) if len(known) else 0.0
     scale = spread or float(np.abs(known).max(initial=0)) or 1.0

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.behaviors import ProposedMoves
-from glim_rs.data.columns import Columns, columns_of
 from glim_rs.data.levels import LevelIndex, fold, level_name
 from glim_rs.errors import warn
 from glim_rs.game import Feature, Game
 from glim_rs.llm.cases import Cell, Row, name_of, number
 from glim_rs.llm.examples import POOL_ROWS_A_CLASS, draw, shuffled
-from glim_rs.llm.parsing import Answer, Form
-from glim_rs.llm.prompts import Case, Example, Prompt, Wording
-from glim_rs.llm.questions import ask, raise_if_all_cut_off, unanswered_text
+from glim_rs.llm.parsing import Answer, AnswerFormat
+from glim_rs.llm.prompts import Case, Example, Prompt, Templates
+from glim_rs.llm.published import PublishedGame, Responses
+from glim_rs.llm.questions import ask, raise_if_all_cut_off, reasons_of, unanswered_text
 from glim_rs.llm.runner import Runner
 from glim_rs.llm.settings import LanguageModel, language_model
-from glim_rs.llm.stage import People, Stage, published_rule
 
 _POOL_ROWS = 2 * POOL_ROWS_A_CLASS
 
@@ -44,79 +42,73 @@ class SimulatedMoves(ProposedMoves):
         language_model(self.model, "model")
 
     def propose(self, policy: Any, X: Any, game: Game) -> Any:
-        policy = published_rule(policy)
-        model, columns = language_model(self.model, "model"), columns_of(X, policy.columns)
-        source = columns
+        model, shown = language_model(self.model, "model"), None
+        source = X if self.examples_from is None else self.examples_from
+        published = PublishedGame(policy, game, source)
         if self.examples_from is not None:
-            source = columns_of(self.examples_from, policy.columns)
-        stage, shown = Stage(policy, game, source), None
-        if self.examples_from is not None:
-            chosen = np.random.default_rng([model.seed, 3]).permutation(source.rows) < _POOL_ROWS
-            shown = stage.play(source.subset(chosen))
-        people = stage.play(columns)
-        prompt = moves_prompt(stage, Wording(stage, model.templates), model, shown)
+            turns = np.random.default_rng([model.seed, 3]).permutation(len(published))
+            shown = published.subset(turns < _POOL_ROWS).respond()
+        people = published.on(X).respond()
+        prompt = moves_prompt(published, Templates(published, model.templates), model, shown)
         with Runner(model) as runner:
-            answers = ask_moves(runner, prompt, stage, people, people.scores < 0)
+            answers = ask_moves(runner, prompt, people, np.flatnonzero(people.scores < 0), "Moves")
         runner.raise_if_stopped("The simulation")
-        lost = {row: answer for row, answer in answers.items() if isinstance(answer, str)}
         raise_if_all_cut_off(answers.values())
-        if lost:
-            warn(f"{unanswered_text(lost)} Those rows count as staying.")
-        return Proposals(stage, people.before, answers).table(columns)
+        if reasons := reasons_of(answers.items()):
+            warn(f"{unanswered_text(reasons)} Those rows count as staying.")
+        return Proposals(people, answers).propose(policy, X, game)
 
 
-def moves_form(stage: Stage, model: LanguageModel, decides: bool) -> Form:
-    names = tuple(name_of(stage.layout.keys[index]) for index in stage.movable)
-    return Form(decides, names, model.batch > 1)
+def moves_format(published: PublishedGame, model: LanguageModel, decides: bool) -> AnswerFormat:
+    names = tuple(name_of(published.layout.keys[index]) for index in published.movable)
+    return AnswerFormat(decides, names, model.batch > 1)
 
 
-def move_case(stage: Stage, people: People, row: int) -> Case:
+def move_case(people: Responses, row: int) -> Case:
     """With the score worked out, as a model is poor at long sums."""
     notes = f"\n(score {number(people.scores[row])})"
     if people.multipliers is not None:
         notes += f"\n(cost factor {number(people.multipliers[row])})"
-    return Case(people.before[row], stage.layout.text(people.before[row]) + notes)
+    return Case(people.before[row], people.published.layout.text(people.before[row]) + notes)
 
 
-def move_example(stage: Stage, people: People, row: int, qualified: bool | None = None) -> Example:
-    layout, pairs = stage.layout, zip(people.before[row], people.after[row], strict=True)
+def move_example(people: Responses, row: int, qualified: bool | None = None) -> Example:
+    layout = people.published.layout
+    pairs = zip(people.before[row], people.after[row], strict=True)
     changes = tuple(
         (name_of(layout.keys[index]), layout.cell(index, new))
         for index, (old, new) in enumerate(pairs)
         if old != new
     )
-    return Example(move_case(stage, people, row).text, Answer(qualified, changes))
+    return Example(move_case(people, row).text, Answer(qualified, changes))
 
 
 def moves_prompt(
-    stage: Stage, wording: Wording, model: LanguageModel, shown: People | None
+    published: PublishedGame, templates: Templates, model: LanguageModel, shown: Responses | None
 ) -> Prompt:
     """The examples are rejected people, of whom half move and half stay."""
     examples = []
     if shown is not None:
         rejected = np.flatnonzero(shown.scores < 0)
         rows = rejected[draw(shown.moved[rejected], model.seed, model.examples)][: model.examples]
-        examples = [move_example(stage, shown, row) for row in shuffled(rows, model.seed)]
-    form = moves_form(stage, model, decides=False)
-    return Prompt(wording.text("moves", form), form, lambda _: examples)
+        examples = [move_example(shown, row) for row in shuffled(rows, model.seed)]
+    form = moves_format(published, model, decides=False)
+    return Prompt(templates.text("moves", form), form, lambda _: examples)
 
 
 def ask_moves(
-    runner: Runner, prompt: Prompt, stage: Stage, people: People, asked: NDArray[np.bool_]
+    runner: Runner, prompt: Prompt, people: Responses, rows: NDArray[np.intp], stage: str
 ) -> dict[int, Answer | str]:
-    rows = np.flatnonzero(asked).tolist()
-    cases = [move_case(stage, people, row) for row in rows]
-    return dict(zip(rows, ask(runner, prompt, cases, "Moves").each, strict=True))
+    cases = [move_case(people, row) for row in rows]
+    return dict(zip(rows.tolist(), ask(runner, prompt, cases, stage).each, strict=True))
 
 
 class Proposals(ProposedMoves):
     """Answers that are in hand, as a behavior."""
 
-    def __init__(
-        self, stage: Stage, before: Sequence[Row], answers: Mapping[int, Answer | str]
-    ) -> None:
-        self._stage, self._before = stage, before
-        names = [name_of(key) for key in stage.layout.keys]
+    def __init__(self, people: Responses, answers: Mapping[int, Answer | str]) -> None:
+        self._published, self._before = people.published, people.before
+        names = [name_of(key) for key in people.published.layout.keys]
         self._index = {fold(name): at for at, name in enumerate(names)}
         self._index |= {name: at for at, name in enumerate(names)}
         self._wanted: dict[int, dict[int, Cell]] = {}
@@ -129,18 +121,7 @@ class Proposals(ProposedMoves):
                     self._take(row, name, value)
 
     def propose(self, policy: Any, X: Any, game: Game) -> Any:
-        return self.table(columns_of(X, policy.columns))
-
-    def table(self, columns: Columns) -> pl.DataFrame:
-        """As wide as the table, whose columns may be known by position only."""
-        layout = self._stage.layout
-        series = [pl.Series(str(key), [None] * columns.rows) for key in columns.keys]
-        for index, term in self._stage.movable.items():
-            at = columns.position(layout.keys[index], "The game")
-            cells = [self._wanted.get(row, {}).get(index) for row in range(columns.rows)]
-            dtype = pl.Float64 if isinstance(term, Feature) else pl.String
-            series[at] = pl.Series(series[at].name, cells, dtype=dtype)
-        return pl.DataFrame(series)
+        return self._published.proposal(self._wanted)
 
     def invalid(self, repaired: Sequence[Row]) -> dict[int, bool]:
         """For each answered row, whether the game changed or refused any part of its proposal."""
@@ -155,14 +136,14 @@ class Proposals(ProposedMoves):
         if index is None:
             self._rejected.add(row)
             return
-        layout, old = self._stage.layout, self._before[row][index]
-        is_number = isinstance(self._stage.movable.get(index), Feature) or isinstance(old, float)
+        layout, movable = self._published.layout, self._published.movable
+        old = self._before[row][index]
+        is_number = isinstance(movable.get(index), Feature) or isinstance(old, float)
         cell = _as_cell(value, is_number and layout.decimals[index] is not None)
-        if (cell is not None or value is None) and layout.cell(index, cell) == layout.cell(
-            index, old
-        ):
+        is_readable = cell is not None or value is None
+        if is_readable and layout.cell(index, cell) == layout.cell(index, old):
             return  # it repeats what the prompt showed
-        if cell is None or index not in self._stage.movable or index in self._wanted[row]:
+        if cell is None or index not in movable or index in self._wanted[row]:
             self._rejected.add(row)
         else:
             self._wanted[row][index] = cell

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from glim_rs.game import Feature
-from glim_rs.llm.stage import People, Stage
+from glim_rs.llm.inner import Proposals
+from glim_rs.llm.parsing import Answer
+from glim_rs.llm.published import Responses
 from glim_rs.metrics import cosine
 
 
@@ -34,19 +36,22 @@ class MoveReport:
     cosine: float | None
 
 
-def report_moves(
-    stage: Stage, invalid: Mapping[int, bool], simulated: People, exact: People, asked: int
-) -> MoveReport:
-    """`invalid` has an entry for each answered row."""
+def measure_moves(
+    exact: Responses, answers: Mapping[int, Answer | str]
+) -> tuple[Responses, MoveReport]:
+    """Let people make the model's moves, and compare those with `exact`."""
+    proposals = Proposals(exact, answers)
+    simulated = exact.published.respond(proposals)
+    invalid = proposals.invalid(simulated.exact_after)
     rows = np.array(list(invalid), dtype=np.intp)
     able = rows[exact.moved[rows]]
     accepted = able[simulated.accepted[able]]
     affordable = simulated.cost <= 1 + 1e-9
-    steps = [_steps(stage, people, rows.tolist()) for people in (simulated, exact)]
+    steps = [_steps(people, rows.tolist()) for people in (simulated, exact)]
     axes = list(steps[0] | steps[1])
-    return MoveReport(
-        asked,
-        asked - len(rows),
+    return simulated, MoveReport(
+        len(answers),
+        len(answers) - len(rows),
         _mean(list(invalid.values())),
         _mean(~affordable[rows]),
         len(able),
@@ -56,10 +61,10 @@ def report_moves(
     )
 
 
-def _steps(stage: Stage, people: People, rows: Sequence[int]) -> dict[Any, float]:
+def _steps(people: Responses, rows: Sequence[int]) -> dict[Any, float]:
     steps: dict[Any, float] = {}
     for row in rows:
-        for index, term in stage.movable.items():
+        for index, term in people.published.movable.items():
             old, new = people.before[row][index], people.exact_after[row][index]
             if isinstance(term, Feature) and isinstance(old, float) and isinstance(new, float):
                 steps[row, index] = (new - old) / term.reach

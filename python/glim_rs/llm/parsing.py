@@ -1,4 +1,4 @@
-"""The forms of an answer: how each is asked for, written in an example, and read back."""
+"""The formats of an answer: how each is asked for, written in an example, and read back."""
 
 import json
 import re
@@ -24,7 +24,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Form:
+class AnswerFormat:
     """A word for one decision; JSON for moves, and for a batch."""
 
     decides: bool

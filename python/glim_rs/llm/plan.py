@@ -30,7 +30,7 @@ class Plan:
     exact_tokens: bool
 
 
-class Planner(Runner):
+class DryRunner(Runner):
     """Reads the cache, and notes all else instead of sending it."""
 
     is_dry = True

@@ -12,8 +12,8 @@ from glim_rs.errors import GlimError
 from glim_rs.game import Choice, Feature
 from glim_rs.llm.backends.base import Message, Request
 from glim_rs.llm.cases import Row, number, quoted, shown_name
-from glim_rs.llm.parsing import Answer, Form
-from glim_rs.llm.stage import Stage
+from glim_rs.llm.parsing import Answer, AnswerFormat
+from glim_rs.llm.published import PublishedGame
 
 BUILT_IN = Path(__file__).with_name("templates")
 _MAX_TEMPLATE_BYTES = 1_000_000
@@ -41,23 +41,22 @@ class Example:
 @dataclass(frozen=True)
 class Prompt:
     system: str
-    form: Form
+    form: AnswerFormat
     examples: Callable[[Row], Sequence[Example]]
     examples_vary: bool = False
     question: str = ""
 
     def request(self, cases: Sequence[Case], attempt: int = 0) -> Request:
-        examples = self.examples(cases[0].row)
-        groups = [examples] * bool(examples) if self.form.batched else [[e] for e in examples]
+        form, examples = self.form, self.examples(cases[0].row)
+        groups = [examples] * bool(examples) if form.batched else [[e] for e in examples]
         messages = [Message("system", self.system)]
         for group in groups:
             messages.append(Message("user", self._turn([example.text for example in group])))
-            messages.append(Message("assistant", self.form.written([e.answer for e in group])))
+            messages.append(Message("assistant", form.written([e.answer for e in group])))
         shared = 1 if self.examples_vary else len(messages)
         last = self._turn([case.text for case in cases])
         # The very same question would get the very same answer.
-        last += f"\n{self.form.instruction()}" * bool(attempt)
-        form = self.form
+        last += f"\n{form.instruction()}" * bool(attempt)
         return Request(
             (*messages, Message("user", last)),
             shared,
@@ -73,23 +72,21 @@ class Prompt:
         return f"{texts[0]}\n{self.question}".rstrip()
 
 
-class Wording:
+class Templates:
     """The templates, filled in for one game. `outcomes` are the label's name and two values."""
 
-    def __init__(
-        self, stage: Stage, folder: StrPath | None, outcomes: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, published: PublishedGame, folder: StrPath | None, **outcomes: str) -> None:
         self._paths = _template_paths(folder)
         self._fields = {
-            **(outcomes or {}),
-            "participation": f"{100 * stage.game.participation:g}%",
-            "rule": _rule(stage),
-            "moves": _moves(stage),
-            "cost": _cost(stage),
+            **outcomes,
+            "participation": f"{100 * published.game.participation:g}%",
+            "rule": _rule(published),
+            "moves": _moves(published),
+            "cost": _cost(published),
         }
         self._fields["game"] = self.text("game")
 
-    def text(self, name: str, form: Form | None = None) -> str:
+    def text(self, name: str, form: AnswerFormat | None = None) -> str:
         path = self._paths[name]
         fields = self._fields | ({} if form is None else {"answer": form.instruction()})
         try:
@@ -118,23 +115,27 @@ def _template_paths(folder: StrPath | None) -> dict[str, Path]:
     return paths | own
 
 
-def _rule(stage: Stage) -> str:
-    rule = stage.rule
+def _rule(published: PublishedGame) -> str:
+    rule = published.rule
     lines = [number(rule.bias)]
-    for index, key in sorted(stage.rule_keys.items()):
-        name, weight = shown_name(stage.layout.keys[index]), rule.weights[key]
+    for index, key in sorted(published.weighted.items()):
+        name, weight = shown_name(published.layout.keys[index]), rule.weights[key]
         if isinstance(weight, Mapping):
             levels = ", ".join(f"{quoted(level)} {number(w, 3)}" for level, w in weight.items())
             term = f"by {name}: {levels}"
         else:
             term = f"{number(weight)} * {name}"
-        gap = f" (if null: {number(rule.missing.get(key, 0.0), 3)})" * stage.has_gaps[index]
-        lines.append(f"+ {term}{gap}")
+        missing = (
+            f" (if null: {number(rule.missing.get(key, 0.0), 3)})" * published.has_missing[index]
+        )
+        lines.append(f"+ {term}{missing}")
     return "\n".join(lines)
 
 
-def _moves(stage: Stage) -> str:
-    lines = [f"{shown_name(stage.layout.keys[i])}: {_term(t)}" for i, t in stage.movable.items()]
+def _moves(published: PublishedGame) -> str:
+    lines = [
+        f"{shown_name(published.layout.keys[i])}: {_term(t)}" for i, t in published.movable.items()
+    ]
     return "\n".join(lines) or "(none)"
 
 
@@ -153,8 +154,8 @@ def _term(term: Feature | Choice) -> str:
     return ", ".join(parts + ["whole steps"] * term.integer)
 
 
-def _cost(stage: Stage) -> str:
-    game = stage.game
+def _cost(published: PublishedGame) -> str:
+    game = published.game
     cost = _COSTS[game.cost].format(weights=game.cost_weights)
     if len(game.numeric) < len(game.features):
         cost += ", plus the price of each switch"

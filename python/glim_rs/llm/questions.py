@@ -73,6 +73,11 @@ def ask(runner: Runner, prompt: Prompt, cases: Sequence[Case], stage: str) -> An
     )
 
 
+def reasons_of(answers: Iterable[tuple[int, Answer | str]]) -> dict[int, str]:
+    """For each unanswered row, why."""
+    return {row: answer for row, answer in answers if isinstance(answer, str)}
+
+
 def tally(reasons: Iterable[str]) -> str:
     """Such as "3 cut off, 1 refused"."""
     return ", ".join(f"{count:,} {reason}" for reason, count in Counter(reasons).most_common())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from glim_rs.evaluation import Evaluation
 from glim_rs.intervals import Interval, wilson
 from glim_rs.llm.move_report import MoveReport
-from glim_rs.llm.outer import Verdicts
+from glim_rs.llm.outer import Decisions
 from glim_rs.llm.runner import Spending
 
 
@@ -61,6 +61,11 @@ class Study:
     stopped: str | None
     evaluation: Evaluation
 
+    @property
+    def reasons(self) -> list[str]:
+        """One for each unanswered row of each decider."""
+        return [why for result in self.results.values() for why in result.unanswered.values()]
+
     def to_dict(self) -> dict[str, Any]:
         """Without `evaluation`, which goes with the other policies."""
         fields = dataclasses.asdict(self)
@@ -69,17 +74,17 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Decided:
-    """A decider's verdicts on the same people, before and after they respond."""
+class Scorer:
+    """Scores one decider's decisions on the same people, before and after they respond."""
 
-    before: Verdicts
-    after: Verdicts
+    before: Decisions
+    after: Decisions
     qualified: NDArray[np.bool_]
     participation: float
 
-    def right(self, verdicts: Verdicts) -> NDArray[np.float64]:
+    def right(self, decisions: Decisions) -> NDArray[np.float64]:
         """NaN fails both comparisons."""
-        scores = verdicts.scores
+        scores = decisions.scores
         return np.where(self.qualified, scores >= 0, scores < 0).astype(np.float64)
 
     def mixed(self, before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.float64]:
@@ -109,10 +114,10 @@ class Decided:
     def _auc(self) -> float | None:
         from sklearn.metrics import roc_auc_score
 
-        ranks = np.concatenate([self.before.ranks, self.after.ranks])
+        raw_scores = np.concatenate([self.before.raw_scores, self.after.raw_scores])
         weights = np.repeat([1 - self.participation, self.participation], len(self.qualified))
-        known = ~np.isnan(ranks) & (weights > 0)
+        known = ~np.isnan(raw_scores) & (weights > 0)
         labels = np.tile(self.qualified, 2)[known]
         if labels.all() or not labels.any():
             return None
-        return float(roc_auc_score(labels, ranks[known], sample_weight=weights[known]))
+        return float(roc_auc_score(labels, raw_scores[known], sample_weight=weights[known]))

@@ -12,49 +12,23 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.behaviors import Behavior
-from glim_rs.data.columns import Columns
 from glim_rs.data.documents import check_version
-from glim_rs.data.labels import Classes
-from glim_rs.data.levels import level_name
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.llm.backends import address_of
-from glim_rs.llm.cases import Layout, Row, quoted, shown_name
+from glim_rs.llm.cases import Layout, Row
 from glim_rs.llm.examples import Pool
-from glim_rs.llm.outer import Calibration, Judge, Lessons, Verdicts
+from glim_rs.llm.outer import Calibration, Decisions, Judge
+from glim_rs.llm.published import PublishedGame, read_and_score
 from glim_rs.llm.questions import raise_if_all_cut_off, unanswered_text
 from glim_rs.llm.runner import Progress, Runner
+from glim_rs.llm.sample import TrainingData, TrainingSample
 from glim_rs.llm.settings import LanguageModel
-from glim_rs.llm.stage import Stage, published_rule
-from glim_rs.policies import LinearPolicy
 
 VERSION = 1
 _SENDING = ("cache", "max_cost", "price", "concurrency", "timeout", "retries", "thinking_tokens")
 _NOT_SAVED = ("templates", "cache")
 """Paths on one computer; the templates' text is saved instead."""
-
-
-@dataclass(frozen=True)
-class Teaching:
-    """What the solver is given: the published rule, its game, and the training rows."""
-
-    rule: LinearPolicy
-    game: Game
-    columns: Columns
-    qualified: NDArray[np.bool_]
-    weights: NDArray[np.float64] | None
-    classes: Classes
-    label: str | None
-
-    def lessons(self, model: LanguageModel) -> Lessons:
-        other, favorable = self.classes.decisions(np.array([False, True])).tolist()
-        outcomes = {
-            "label": shown_name(self.label or "outcome"),
-            "favorable": quoted(level_name(favorable)),
-            "unfavorable": quoted(level_name(other)),
-        }
-        stage = Stage(self.rule, self.game, self.columns)
-        return Lessons(stage, model, outcomes, self.columns, self.qualified, self.weights)
 
 
 @dataclass(frozen=True)
@@ -66,12 +40,12 @@ class Decider:
     margin: float
 
     @classmethod
-    def fit(cls, model: LanguageModel, teaching: Teaching) -> "Decider":
-        lessons = teaching.lessons(model)
+    def fit(cls, model: LanguageModel, data: TrainingData) -> "Decider":
+        sample = TrainingSample(model, data)
         with Runner(model) as runner:
-            judge = lessons.judge(runner, aware=True)
+            judge = sample.judge(runner, aware=True)
         runner.raise_if_stopped("Calibration")
-        return cls(model, judge, lessons.margin(model.share))
+        return cls(model, judge, sample.margin(model.share))
 
     def using(self, model: Any) -> "Decider":
         """With those settings of `model` that say how to send, which need no new fit."""
@@ -80,40 +54,33 @@ class Decider:
         changes = {name: getattr(model, name) for name in _SENDING}
         return dataclasses.replace(self, model=dataclasses.replace(self.model, **changes))
 
-    def decide(
-        self, rule: LinearPolicy, columns: Columns, progress: Progress = lambda _: None
-    ) -> Verdicts:
-        scores, rows = rule.decision_function(columns), self.judge.layout.rows(columns)
+    def decide(self, rule: Any, table: Any, progress: Progress = lambda _: None) -> Decisions:
+        rows, scores = read_and_score(rule, table, self.judge.layout)
         with Runner(self.model, progress) as runner:
-            return self._decide(runner, scores, rows)
+            return self._decide(runner, rows, scores)
 
-    def scores(self, rule: LinearPolicy, columns: Columns) -> NDArray[np.float64]:
-        return _complete(self.decide(rule, columns))
+    def scores(self, rule: Any, table: Any) -> NDArray[np.float64]:
+        return _complete(self.decide(rule, table))
 
     def outcomes(
-        self, rule: Any, game: Game, columns: Columns, behavior: Behavior | None = None
+        self, rule: Any, game: Game, table: Any, behavior: Behavior | None = None
     ) -> list[NDArray[np.bool_]]:
         """Who is accepted before and after everyone has responded to the published rule."""
-        people = Stage(published_rule(rule), game, columns, self.judge.layout).play(
-            columns, behavior
-        )
+        people = PublishedGame(rule, game, table, self.judge.layout).respond(behavior)
         with Runner(self.model) as runner:
-            sides = [
-                self._decide(runner, scores, rows)
-                for scores, rows in (
-                    (people.scores, people.before),
-                    (people.scores_after, people.after),
-                )
-            ]
-        return [_complete(verdicts) >= 0 for verdicts in sides]
+            before = self._decide(runner, people.before, people.scores)
+            after = self._decide(runner, people.after, people.scores_after)
+        return [_complete(before) >= 0, _complete(after) >= 0]
 
-    def _decide(self, runner: Runner, scores: NDArray[np.float64], rows: Sequence[Row]) -> Verdicts:
+    def _decide(
+        self, runner: Runner, rows: Sequence[Row], scores: NDArray[np.float64]
+    ) -> Decisions:
         close = np.flatnonzero(np.abs(scores) <= self.margin).tolist()
-        answers = self.judge.ask(runner, [rows[row] for row in close], "Deciding")
-        raise_if_all_cut_off(answers.each)
-        asked, scores = Verdicts.of(answers.each, self.judge.calibration), scores.copy()
+        answers = self.judge.ask(runner, [rows[row] for row in close], "Deciding").each
+        raise_if_all_cut_off(answers)
+        asked, scores = Decisions.of(answers, self.judge.calibration), scores.copy()
         scores[close] = asked.scores
-        return Verdicts(scores, scores, {close[at]: why for at, why in asked.reasons.items()})
+        return Decisions(scores, scores, {close[at]: why for at, why in asked.reasons.items()})
 
     def to_dict(self) -> dict[str, Any]:
         judge, settings = self.judge, dataclasses.asdict(self.model)
@@ -164,11 +131,11 @@ class Decider:
         return cls(model, judge, math.inf if margin is None else checks.finite(margin, "margin"))
 
 
-def _complete(verdicts: Verdicts) -> NDArray[np.float64]:
+def _complete(decisions: Decisions) -> NDArray[np.float64]:
     """For callers that have no way to show an unanswered row."""
-    if verdicts.reasons:
-        raise GlimError(unanswered_text(verdicts.reasons))
-    return verdicts.scores
+    if decisions.reasons:
+        raise GlimError(unanswered_text(decisions.reasons))
+    return decisions.scores
 
 
 def _row(cells: Any, layout: Layout) -> Row:

@@ -19,6 +19,7 @@ from glim_rs.llm.backends.base import (
     Usage,
     label_of,
 )
+from glim_rs.llm.backends.failures import TOO_LONG
 
 _PURPOSE = "A local: model"
 _TYPICAL_NEW_TOKENS = 64
@@ -62,7 +63,7 @@ class LocalBackend:
         if room < 1:
             raise GlimError(
                 f"The prompt has {len(prompt):,} tokens, but the context of {self._name} holds "
-                f"{limit:,}. Use fewer examples, fewer columns or a smaller batch."
+                f"{limit:,}. {TOO_LONG}"
             )
         with self._lock, self._torch.inference_mode():
             scores, reused = self._next(prompt)
