@@ -133,10 +133,10 @@ def test_what_is_assumed_is_said(read, content, notice):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
 @pytest.mark.parametrize("cells", [["€5 §", "£6 §"], ["ÅÄÖ", "SÃO JOÃO"], ["x"] * 2000 + ["é"]])
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_text_that_is_unlike_prose_is_decoded(read, cells, encoding):
     content = "n;x\n" + "".join(f"{k};{cell}\n" for k, cell in enumerate(cells))
-    assert read(content.encode(encoding), text=["x"])["x"].to_list() == cells
+    with warnings.catch_warnings(action="ignore", category=GlimWarning):
+        assert read(content.encode(encoding), text=["x"])["x"].to_list() == cells
 
 
 def test_a_long_cell_is_read_and_the_csv_modules_limit_is_left_alone(read):
