@@ -13,7 +13,7 @@ from glim_rs.behaviors.choose import behavior_for
 from glim_rs.data.columns import Floats, Rows, columns_of, taken
 from glim_rs.errors import GlimError
 from glim_rs.foreign import adopt
-from glim_rs.foreign.adopted import Adopted, Opaque
+from glim_rs.foreign.adopted import Adopted, ProbedPolicy, pricing_policy
 from glim_rs.foreign.adoption import QUERIES
 from glim_rs.foreign.confirmation import confirmed, judged, probed
 from glim_rs.foreign.move_pricer import MovePricer
@@ -73,16 +73,16 @@ class Encounter:
         self.rule = played = adopt(policy, X)
         self._judge = None
         if isinstance(self.rule, Adopted):
-            played, self._judge = self.rule.rule, self.rule.judge
+            played, self._judge = self.rule.rule, self.rule.black_box
         game = getattr(self.rule, "game_", None) if game is None else game
         if game is None:
             what = "A bare policy" if self._judge is None else "Your own model"
             raise GlimError(f"{what} needs a game. Pass one, such as Game.from_data(X).")
         columns = columns_of(X, self.rule.columns)
         self.game = BoundGame(game, columns)
-        self._opaque = played if isinstance(played, Opaque) else None
+        self._opaque = played if isinstance(played, ProbedPolicy) else None
         if self._opaque is not None:
-            played = self._opaque.stand_in(self.game, columns)
+            played = pricing_policy(self._opaque, self.game, columns)
         self.policy = BoundPolicy(played, columns, also=self.game.features)
         schema = self.policy.schema
         if wrong := [at for at in self.game.features if at in schema.levels]:

@@ -81,7 +81,7 @@ def evaluate(
 
 def qualified_for(model: Any, y: Any, rows: int, favorable: Any) -> NDArray[np.bool_]:
     labels, trained_for = labels_of(y, rows), getattr(model, "favorable_", None)
-    is_judged = isinstance(model, Adopted) and model.judge is not None
+    is_judged = isinstance(model, Adopted) and model.black_box is not None
     named: Classes | None = model.with_labels(labels).classes_for(favorable) if is_judged else None
     if named is not None:
         return named.qualified(labels)

@@ -56,7 +56,8 @@ def audit(
     from glim_rs.auditing.examine import adopted, game_for
     from glim_rs.auditing.examine import audit as audit_rows
     from glim_rs.cli import inputs, summary
-    from glim_rs.cli.audited import Flags, open_case, open_model
+    from glim_rs.cli.audited import Flags, open_case
+    from glim_rs.cli.model_file import open_model
     from glim_rs.game.file import GameFile
 
     options.check_game_flags(cost_scale, participation)

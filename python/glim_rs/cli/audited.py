@@ -1,8 +1,7 @@
-"""From the arguments of `glim-rs audit` to a model and the rows to audit it on."""
+"""From the arguments of `glim-rs audit` to the rows to audit a model on."""
 
 import dataclasses
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,31 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from glim_rs import checks, foreign
+from glim_rs import checks
 from glim_rs.behaviors import Behavior, Network
 from glim_rs.cli import inputs
+from glim_rs.cli.model_file import ModelFile, open_for_foreign
 from glim_rs.cli.options import Graph, Reading
 from glim_rs.data.columns import columns_of
 from glim_rs.data.levels import LevelIndex, fold, level_name
 from glim_rs.data.split import Labeled, labeled
+from glim_rs.datasets.loading import game_file_of
 from glim_rs.errors import GlimError, warn
-from glim_rs.estimator import estimator_of
-from glim_rs.foreign.recognition import subject_of
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile, read_game_file
 from glim_rs.game.patterns import expanded
-from glim_rs.model import Model, read_model
 
-
-@dataclass(frozen=True)
-class Loaded:
-    """`saved` is there for a model of ours. `columns` are those that it reads by name."""
-
-    model: Any
-    saved: Model | None
-    columns: Sequence[Any]
-    is_numbered: bool = False
-    """Whether it is another library's model that knows its classes only as 0 and 1."""
+_NO_FAVORABLE = (
+    "Say which of the model's classes people want, with --favorable VALUE (0 or 1 for a LightGBM "
+    "or XGBoost file). If the table has the outcomes, give --label COLUMN too."
+)
 
 
 @dataclass(frozen=True)
@@ -68,37 +60,14 @@ class Case:
     reading: dict[str, Any]
 
 
-def open_model(path: Path, allow_pickle: bool, cache: Path | None) -> Loaded:
-    if (found := foreign.read_foreign(path, allow_pickle)) is not None:
-        names: Sequence[str] = ()
-        is_numbered = False
-        # A function has none; any real fault comes up again when the model is adopted.
-        with suppress(GlimError):
-            subject = subject_of(found.model)
-            names, is_numbered = subject.names or (), [*subject.classes] == [0, 1]
-        # LightGBM stores names with underscores for spaces.
-        spaced = [str(name).replace("_", " ") for name in names]
-        return Loaded(found, None, [*names, *spaced], is_numbered)
-    saved = read_model(path)
-    estimator = estimator_of(saved, path)
-    if saved.llm is not None:
-        estimator.llm = dataclasses.replace(saved.llm.model, cache=cache)
-    return Loaded(estimator, saved, list(saved.policy._inputs))
-
-
-def open_case(loaded: Loaded, data: str, flags: Flags) -> Case:
+def open_case(loaded: ModelFile, data: str, flags: Flags) -> Case:
     """Flags come first, then the user's game file, then the model's own, then the data set's."""
     saved, given = loaded.saved, inputs.given_game(flags.game_path)
     flags = dataclasses.replace(flags, reading=flags.reading.after(given, saved))
     own = None if saved is None else GameFile(saved.game, saved.label, saved.classes.favorable)
     files = [file for file in (given, own) if file is not None]
-    if saved is None or inputs.is_data_set(data):
-        unused = [*flags.ignore, *(given.ignore if given else ())]
-        source = inputs.open_source(data, flags.reading, [*{*unused} - {flags.label}])
-    else:
-        label, _ = inputs.stated_outcome(flags.label, None, files)
-        source = inputs.open_for_model(saved, files[0].game, data, flags.reading, label)
-    files += [] if source.game_file is None else [read_game_file(source.game_file)]
+    files += [read_game_file(game_file_of(data))] if inputs.is_data_set(data) else []
+    source = _open_rows(loaded, data, flags, files)
     stated = inputs.stated_behaviors(data, given)
     if saved is None:
         behavior = inputs.behavior_named(flags.behavior, *stated)
@@ -128,10 +97,7 @@ def open_case(loaded: Loaded, data: str, flags: Flags) -> Case:
             else "Every row is audited; any that the model was trained on flatter its accuracy."
         )
     elif favorable is None or (loaded.is_numbered and _is_a_name(favorable)):
-        raise GlimError(
-            "Say which of the model's classes people want, with --favorable VALUE (0 or 1 for a "
-            "LightGBM or XGBoost file). If the table has the outcomes, give --label COLUMN too."
-        )
+        raise GlimError(_NO_FAVORABLE)
     columns, ignored = columns_of(table), _ignored(table, flags, files, loaded.columns)
     features = table[:, [name for name in table.columns if name not in (label, *ignored)]]
     at = None if flags.group is None else columns.position(flags.group, "--group")
@@ -139,6 +105,27 @@ def open_case(loaded: Loaded, data: str, flags: Flags) -> Case:
     game = expanded(files[0].game, features) if files and files[0] is not own else None
     about = (groups, game, behavior, notes, flags.reading.conventions)
     return Case(features, label, labels, wanted, favorable, ignored, *about)
+
+
+def _open_rows(
+    loaded: ModelFile, data: str, flags: Flags, files: Sequence[GameFile]
+) -> inputs.Source:
+    label, favorable = inputs.stated_outcome(flags.label, flags.favorable, files)
+    if label is None and favorable is None and flags.positive is None:
+        raise GlimError(_NO_FAVORABLE)
+
+    def features_of(table: pl.DataFrame) -> list[str]:
+        columns, ignored = columns_of(table), _ignored(table, flags, files, loaded.columns)
+        at = columns.position(flags.label, "--label") if flags.label else columns.find(label or "")
+        return [name for k, name in enumerate(table.columns) if k != at and name not in ignored]
+
+    if loaded.saved is None:
+        inherited = {name for file in files for name in file.ignore} - {*loaded.columns}
+        unused = [*{*flags.ignore, *inherited} - {label}]
+        return open_for_foreign(loaded, data, flags.reading, unused, features_of)
+    if inputs.is_data_set(data):
+        return inputs.open_source(data, flags.reading)
+    return inputs.open_for_model(loaded.saved, files[0].game, data, flags.reading, label)
 
 
 def _for_the_model(rows: Labeled, positive: str | None) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from glim_rs.data.columns import Columns, Rows, columns_of
 from glim_rs.data.encoded import Encoded
-from glim_rs.foreign.judge import Judge
+from glim_rs.foreign.blackbox import BlackBox
 from glim_rs.foreign.move_pricer import MovePricer
 from glim_rs.foreign.probing import probe
 from glim_rs.game.binding import BoundGame
@@ -21,7 +21,7 @@ _MARGINS = (1e-7, 1e-6, 1e-5, 1e-3)
 
 def confirmed(
     moves: Moves,
-    judge: Judge,
+    box: BlackBox,
     table: Encoded,
     game: BoundGame,
     further: Callable[[Rows, float], Moves],
@@ -31,7 +31,7 @@ def confirmed(
 
     def refused(rows: Rows) -> Rows:
         rows = rows[np.isin(moves.status[rows], _MOVED)]
-        return rows[~_accepted(moves, judge, table, game, rows)]
+        return rows[~_accepted(moves, box, table, game, rows)]
 
     rows = refused(np.arange(len(moves.status)))
     for margin in _MARGINS:
@@ -58,41 +58,41 @@ def confirmed(
     return moves
 
 
-def judged(moves: Moves, judge: Judge, table: Encoded, game: BoundGame, is_probed: bool) -> Moves:
+def judged(moves: Moves, box: BlackBox, table: Encoded, game: BoundGame, is_probed: bool) -> Moves:
     """For people who may move and fail: the model says which did."""
     moved = np.isin(moves.status, [*_MOVED, STATUS["failed"]])
     rows = np.arange(len(moved)) if is_probed else np.flatnonzero(moved)
-    accepted, moved, status = _accepted(moves, judge, table, game, rows), moved[rows], moves.status
+    accepted, moved, status = _accepted(moves, box, table, game, rows), moved[rows], moves.status
     status[rows[moved & ~accepted]] = STATUS["failed"]
     status[rows[accepted & (status[rows] == STATUS["failed"])]] = STATUS["moved"]
     status[rows[accepted & ~moved]] = STATUS["already_accepted"]
     return moves
 
 
-def probed(pricer: MovePricer, judge: Judge, columns: Columns, queries: int) -> Moves:
+def probed(pricer: MovePricer, box: BlackBox, columns: Columns, queries: int) -> Moves:
     """Rational moves against a model that can only be asked."""
     everyone = np.arange(columns.rows)
-    points, accepted = pricer.start.at(everyone), judge.accepts(columns)
+    points, accepted = pricer.start.at(everyone), box.accepts(columns)
     status = np.where(accepted, STATUS["already_accepted"], STATUS["not_found"]).astype(np.uint8)
     rows = everyone[~accepted]
     if len(rows):
         found = probe(
-            pricer, judge.scores, rows, judge.scores(pricer.columns(rows, points.at(rows))), queries
+            pricer, box.scores, rows, box.scores(pricer.columns(rows, points.at(rows))), queries
         )
         rows, found = rows[np.isfinite(found.cost)], found.at(np.isfinite(found.cost))
     if len(rows):
-        holds = judge.accepts(pricer.columns(rows, found))
+        holds = box.accepts(pricer.columns(rows, found))
         points.put(rows[holds], found.at(holds))
         status[rows[holds]] = STATUS["moved"]
     return Moves(status, points.cost, *pricer.by_position(points))
 
 
 def _accepted(
-    moves: Moves, judge: Judge, table: Encoded, game: BoundGame, rows: Rows
+    moves: Moves, box: BlackBox, table: Encoded, game: BoundGame, rows: Rows
 ) -> NDArray[np.bool_]:
     if not len(rows):
         return np.zeros(0, dtype=bool)
     numbers = {position: values[rows] for position, values in moves.numbers.items()}
     codes = {position: values[rows] for position, values in moves.codes.items()}
     features = submitted(table, game, numbers, codes, rows)
-    return judge.accepts(columns_of(features, table.columns.keys))
+    return box.accepts(columns_of(features, table.columns.keys))

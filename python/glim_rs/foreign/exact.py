@@ -11,15 +11,14 @@ import numpy as np
 from glim_rs.checks import Key
 from glim_rs.data.columns import Columns, taken
 from glim_rs.errors import GlimError, GlimWarning
+from glim_rs.foreign.blackbox import BlackBox, Coefficients
 from glim_rs.foreign.ensembles import Ensemble, over_columns
 from glim_rs.foreign.features import Level, NotExactError, Number, Source, as_categories, inputs_of
 from glim_rs.foreign.from_lightgbm import lightgbm_ensemble
 from glim_rs.foreign.from_sklearn import sklearn_reader
 from glim_rs.foreign.from_xgboost import hole_at, xgboost_trees
-from glim_rs.foreign.judge import Judge
-from glim_rs.foreign.pipelines import trace
+from glim_rs.foreign.pipelines import trace, unknown_step
 from glim_rs.foreign.recognition import library_of
-from glim_rs.foreign.subject import Coefficients
 from glim_rs.foreign.tables import own_categories
 from glim_rs.odds import sigmoid
 from glim_rs.policies import LinearPolicy
@@ -45,33 +44,39 @@ def tree_policy(fitted: Any, inputs: Mapping[Key, Sequence[str] | None]) -> Tree
         raise GlimError(f"This {type(fitted).__name__} cannot be imported: {error}.") from error
 
 
-def imported(judge: Judge, columns: Columns) -> LinearPolicy | TreePolicy:
-    """The policy that gives the judge's raw scores. Raises NotExactError."""
-    subject, keys = judge.presenter.subject, judge.presenter.keys
-    if subject.read is None or keys is None:
+def imported(box: BlackBox, columns: Columns) -> LinearPolicy | TreePolicy:
+    """The policy that gives the model's raw scores. Raises NotExactError."""
+    keys = box.inputs.keys
+    if keys is None and box.steps:
+        # A step that stores neither the names nor the number of its columns is the user's own.
+        first = box.steps[0]
+        while hasattr(first, "steps"):
+            first = first.steps[0][1]
+        raise unknown_step(first)
+    if box.read is None or keys is None:
         raise NotExactError("it is of no kind that can be read")
     sources: list[Source] = [Number(key, _is_single(columns, key)) for key in keys]
     sparse = False
-    for step in subject.steps:
+    for step in box.steps:
         sources, sparse = trace(step, sources, sparse)
     try:
-        form = subject.read()
+        form = box.read()
     except GlimError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise NotExactError(f"its contents are not as expected ({error})") from error
-    sign = 1.0 if judge.side else -1.0
+    sign = 1.0 if box.side else -1.0
     if isinstance(form, Coefficients):
         rule: LinearPolicy | TreePolicy = _linear(form, sources, sign, keys)
     else:
-        coded = judge.presenter.coded
-        if subject.library and subject.steps:
+        coded: Mapping[int, Sequence[Any]] = {} if box.steps else box.inputs.categories
+        if box.library and box.steps:
             own = [_categories(source, columns) for source in sources]
-            coded = subject.categories(own, lambda at: _numbers(sources[at], columns))
+            coded = box.categories(own, lambda at: _numbers(sources[at], columns))
         for at, source in enumerate(sources):
             if at in coded and isinstance(source, Number):
                 sources[at] = as_categories(source, coded[at])
-        if sparse and subject.library == "xgboost":
+        if sparse and box.library == "xgboost":
             if form.hole not in (None, hole_at(0)):
                 raise NotExactError("both zeros and another number count as missing")
             # It takes the cells that a sparse matrix leaves out for missing.
@@ -80,7 +85,7 @@ def imported(judge: Judge, columns: Columns) -> LinearPolicy | TreePolicy:
             [replace(tree, value=-tree.value) for tree in form.trees] if sign < 0 else form.trees
         )
         rule = over_columns(replace(form, trees=trees, bias=sign * form.bias), sources, keys)
-    _verify(rule, judge, sample_of(columns, rule._inputs))
+    _verify(rule, box, sample_of(columns, rule._inputs))
     return rule
 
 
@@ -156,18 +161,18 @@ def _linear(
     )
 
 
-def _verify(rule: LinearPolicy | TreePolicy, judge: Judge, sample: Columns) -> None:
-    theirs = judge.raw(sample)
+def _verify(rule: LinearPolicy | TreePolicy, box: BlackBox, sample: Columns) -> None:
+    theirs = box.raw(sample)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GlimWarning)
         ours = rule.decision_function(sample)
     # The libraries add in float32, and their probabilities saturate.
-    if judge.link == "logit":
+    if box.link == "logit":
         differs = np.abs(sigmoid(ours) - sigmoid(theirs)) > 2e-5
     else:
         differs = np.abs(ours - theirs) > 1e-4 * (1 + np.abs(theirs).max())
-    clear = np.abs(ours - judge.boundary) > 1e-3
-    differs |= clear & ((ours >= judge.boundary) != judge.accepts(sample))
+    clear = np.abs(ours - box.boundary) > 1e-3
+    differs |= clear & ((ours >= box.boundary) != box.accepts(sample))
     if differs.any():
         raise NotExactError(
             f"the imported copy disagrees with it on {differs.sum():,} of {sample.rows:,} rows"

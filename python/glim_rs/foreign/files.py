@@ -23,8 +23,8 @@ from glim_rs.errors import GlimError, warn
 from glim_rs.foreign import versions
 from glim_rs.foreign.adoption import Loaded
 from glim_rs.foreign.features import NotExactError
-from glim_rs.foreign.from_lightgbm import lightgbm_ensemble, lightgbm_subject
-from glim_rs.foreign.from_xgboost import xgboost_subject
+from glim_rs.foreign.from_lightgbm import lightgbm_black_box, lightgbm_ensemble
+from glim_rs.foreign.from_xgboost import xgboost_black_box
 from glim_rs.foreign.versions import NAMES
 
 MAX_BYTES = 1_000_000_000
@@ -153,7 +153,7 @@ def _lightgbm(module: Any, content: bytes) -> Any:
         _check(lambda: lightgbm_ensemble(text))
     text = _tried("lightgbm", text.encode()).decode()
     model = module.Booster(model_str=text)
-    _check(lightgbm_subject(model).read)
+    _check(lightgbm_black_box(model).read)
     stored = model.pandas_categorical or []
     if not isinstance(stored, list) or not all(isinstance(levels, list) for levels in stored):
         raise ValueError("its pandas categories are not lists")
@@ -163,7 +163,7 @@ def _lightgbm(module: Any, content: bytes) -> Any:
 def _xgboost(module: Any, content: bytes) -> Any:
     versions.check_xgboost(content)
     model = module.Booster(model_file=bytearray(_tried("xgboost", content)))
-    _check(xgboost_subject(model).read)
+    _check(xgboost_black_box(model).read)
     return model
 
 

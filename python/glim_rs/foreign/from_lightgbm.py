@@ -10,16 +10,16 @@ import numpy as np
 from glim_rs.checks import counted
 from glim_rs.data.levels import LevelIndex
 from glim_rs.errors import GlimError
+from glim_rs.foreign.blackbox import BlackBox, refuse
 from glim_rs.foreign.ensembles import ZERO, Ensemble, reachable, set_bits
 from glim_rs.foreign.features import Doubles, NotExactError
-from glim_rs.foreign.subject import Subject, refuse
 from glim_rs.policies.trees import Tree
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NO_GAPS, _ZERO_GAPS = 0, 1
 
 
-def lightgbm_subject(model: Any) -> Subject:
+def lightgbm_black_box(model: Any) -> BlackBox:
     booster = getattr(model, "booster_", model)
     # Like `predict`, this stops at the best iteration.
     text = booster.model_to_string()
@@ -39,7 +39,7 @@ def lightgbm_subject(model: Any) -> Subject:
     def predict(table: Any) -> Any:
         return booster.predict(table) > 0.5
 
-    return Subject(
+    return BlackBox(
         f"LightGBM, {counted(trees, 'tree')}",
         predict,
         probabilities,

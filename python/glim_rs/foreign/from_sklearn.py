@@ -7,9 +7,9 @@ import numpy as np
 from sklearn import discriminant_analysis, ensemble, linear_model, svm, tree
 from sklearn.dummy import DummyClassifier
 
+from glim_rs.foreign.blackbox import Coefficients, Link
 from glim_rs.foreign.ensembles import Ensemble, set_bits
 from glim_rs.foreign.features import NotExactError, through_float32
-from glim_rs.foreign.subject import Coefficients, Link
 from glim_rs.policies.trees import Tree
 
 _LOGISTIC = (linear_model.LogisticRegression, discriminant_analysis.LinearDiscriminantAnalysis)
@@ -51,6 +51,14 @@ def tree_count(model: Any) -> int | None:
     return len(model.estimators_) if is_many else None
 
 
+def histogram_levels(model: Any) -> dict[int, Any]:
+    """By feature, the categories of a histogram booster; none for any other model."""
+    if not isinstance(model, _HISTOGRAM) or model.is_categorical_ is None:
+        return {}
+    known = model._preprocessor.named_transformers_["encoder"].categories_
+    return dict(zip(np.flatnonzero(model.is_categorical_).tolist(), known, strict=True))
+
+
 def _line(model: Any) -> Coefficients:
     weights = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
     return Coefficients(np.ravel(weights).astype(np.float64), float(np.ravel(model.intercept_)[0]))
@@ -87,10 +95,10 @@ def _histogram(model: Any) -> Ensemble:
     width, flags = model.n_features_in_, model.is_categorical_
     # The model puts its categorical features first, and numbers the levels of each anew.
     order = np.arange(width) if flags is None else np.argsort(~flags, kind="stable")
-    known = [] if flags is None else model._preprocessor.named_transformers_["encoder"].categories_
-    levels = [
-        [cell for cell in each.tolist() if cell is not None and cell == cell] for each in known
-    ]
+    levels = {
+        feature: [cell for cell in known.tolist() if cell is not None and cell == cell]
+        for feature, known in histogram_levels(model).items()
+    }
     trees = []
     for (predictor,) in model._predictors:
         nodes = predictor.nodes
@@ -109,4 +117,4 @@ def _histogram(model: Any) -> Ensemble:
             )
         )
     bias = float(np.ravel(model._baseline_prediction)[0])
-    return Ensemble(trees, bias, width, numbered=dict(zip(order.tolist(), levels, strict=False)))
+    return Ensemble(trees, bias, width, numbered=levels)

@@ -11,15 +11,15 @@ import numpy as np
 
 from glim_rs.checks import counted, listing
 from glim_rs.errors import GlimError, warn
+from glim_rs.foreign.blackbox import BlackBox, refuse
 from glim_rs.foreign.ensembles import Ensemble, reachable
 from glim_rs.foreign.features import Doubles, NotExactError, through_float32
-from glim_rs.foreign.subject import Subject, refuse
 from glim_rs.policies.trees import Tree
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 
 
-def xgboost_subject(model: Any) -> Subject:
+def xgboost_black_box(model: Any) -> BlackBox:
     booster, learner, rounds = _opened(model)
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     if int(sizes["num_class"]) > 2 or int(sizes.get("num_target", 1)) > 1:
@@ -48,7 +48,7 @@ def xgboost_subject(model: Any) -> Subject:
     is_raw = objective == "binary:logitraw"
     # XGBClassifier cuts even raw scores at 0.5.
     cutoff = 0.0 if is_raw and not _estimator_settings(learner) else 0.5
-    return Subject(
+    return BlackBox(
         f"XGBoost, {counted(trees, 'tree')}" if trees else "XGBoost, linear",
         lambda table: output(table) > cutoff,
         probabilities if objective in _LOGISTIC else None,

@@ -7,66 +7,58 @@ import numpy as np
 
 from glim_rs.data.columns import Columns, columns_of
 from glim_rs.errors import GlimError, warn
+from glim_rs.foreign.blackbox import BlackBox, Link
 from glim_rs.foreign.exact import imported, sample_of
 from glim_rs.foreign.features import NotExactError
-from glim_rs.foreign.functions import function_subject
-from glim_rs.foreign.judge import Judge
-from glim_rs.foreign.recognition import subject_of
-from glim_rs.foreign.subject import Link, Subject
-from glim_rs.foreign.tables import Presenter
+from glim_rs.foreign.functions import function_black_box
+from glim_rs.foreign.knowledge import fitted_to
+from glim_rs.foreign.known_levels import warn_of_lost_levels, warn_of_spelling
+from glim_rs.foreign.recognition import black_box_of, is_function
+from glim_rs.foreign.tables import is_polars
 from glim_rs.policies import Policy
 
 
-def subject_for(
-    model: Any, columns: Columns, favorable: Any, threshold: float | None
-) -> tuple[Subject, bool]:
-    """And whether the model is a plain function."""
-    is_function = callable(model) and not hasattr(model, "predict") and not isinstance(model, type)
-    if is_function:
-        subject = function_subject(model, sample_of(columns, {}), favorable, threshold)
+def black_box_for(
+    model: Any, columns: Columns, favorable: Any, threshold: float | None, from_file: bool
+) -> BlackBox:
+    """Any model or function, ready to be asked about tables like `columns`."""
+    if is_function(model):
+        box = function_black_box(model, sample_of(columns, {}), favorable, threshold)
     else:
-        subject = subject_of(model)
-    if threshold is not None and subject.probabilities is None:
+        box = fitted_to(black_box_of(model), model, columns, from_file)
+    if threshold is not None and box.probabilities is None:
         raise GlimError(
-            f"threshold is a probability, but the model ({subject.description}) gives none. "
+            f"threshold is a probability, but the model ({box.description}) gives none. "
             "Leave it out, or pass a function that applies your cut-off."
         )
-    return subject, is_function
+    if is_polars(columns):
+        warn_of_spelling(box.inputs.levels.values(), columns)
+    warn_of_lost_levels(box.inputs.levels.values(), columns)
+    return replace(box, threshold=threshold)
 
 
-def rule_and_judge(
-    subject: Subject,
-    columns: Columns,
-    side: int,
-    threshold: float | None,
-    probe: bool,
-    from_file: bool,
-) -> tuple[Policy | None, Judge]:
-    """The rule is None if the model must be probed."""
-    presenter = Presenter(subject, columns, from_file)
-    columns = columns_of(columns.source, presenter.keys)
-    on_probability = threshold is not None or (
-        subject.boundary is not None and not subject.boundary_on_margin
+def import_or_probe(box: BlackBox, columns: Columns, probe: bool) -> tuple[Policy | None, BlackBox]:
+    """The imported rule, or None if the model must be probed; and the box that gives its scores."""
+    columns = columns_of(columns.source, box.inputs.keys)
+    on_probability = box.threshold is not None or (
+        box.wrapper_cutoff is not None and not box.cuts_margin
     )
-    if subject.read is not None and not probe:
-        judge = Judge(presenter, subject.link, side, threshold)
+    if box.read is not None and not probe:
         try:
-            if on_probability and subject.link == "margin":
+            if on_probability and box.link == "margin":
                 raise NotExactError("its probabilities are not the logistic function of its score")
-            return imported(judge, columns)._shifted(judge.boundary), judge
+            return imported(box, columns)._shifted(box.boundary), box
         except NotExactError as reason:
             warn(
-                f"The model ({subject.description}) cannot be imported exactly, because {reason}. "
+                f"The model ({box.description}) cannot be imported exactly, because {reason}. "
                 "It is probed instead, which is slower and can miss moves."
             )
-    link: Link = "logit" if subject.probabilities else "label"
-    judge = Judge(
-        presenter, "margin" if subject.margin and not on_probability else link, side, threshold
-    )
-    if judge.link != "label":
+    link: Link = "logit" if box.probabilities else "label"
+    box = replace(box, link="margin" if box.margin and not on_probability else link)
+    if box.link != "label":
         sample = sample_of(columns, {})
-        scores = judge.scores(sample)
+        scores = box.scores(sample)
         # A model may decide by a rule of its own.
-        if ((np.abs(scores) > 1e-6) & ((scores >= 0) != judge.accepts(sample))).any():
-            judge = replace(judge, link="label")
-    return None, judge
+        if ((np.abs(scores) > 1e-6) & ((scores >= 0) != box.accepts(sample))).any():
+            box = replace(box, link="label")
+    return None, box

@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
+from sklearn.utils.fixes import parse_version
 
 from glim_rs.data.cells import TEXT_GAPS
 from glim_rs.data.levels import level_name
+from glim_rs.foreign.blackbox import quietly
 from glim_rs.foreign.features import Doubles, Level, NotExactError, Number, Source, stepped
-from glim_rs.foreign.subject import quietly
 
 _SCALERS = (
     preprocessing.StandardScaler,
@@ -30,9 +32,7 @@ def trace(step: Any, sources: list[Source], sparse: bool = False) -> tuple[list[
     """What `step` makes of `sources`, and whether that is a sparse matrix."""
     # Exact types: a subclass may compute something else.
     kind = type(step)
-    if step is None or (isinstance(step, str) and step == "passthrough"):
-        return sources, sparse
-    if kind is preprocessing.FunctionTransformer and step.func is None:
+    if is_identity(step):
         return sources, sparse
     if kind is Pipeline:
         for _, inner in step.steps:
@@ -49,14 +49,27 @@ def trace(step: Any, sources: list[Source], sparse: bool = False) -> tuple[list[
         return encoded(step, sources), bool(getattr(step, "sparse_output", False))
     if isinstance(step, SelectorMixin):
         return [sources[at] for at in step.get_support(indices=True)], sparse
-    raise NotExactError(f"it has a {kind.__name__} step")
+    raise unknown_step(step)
 
 
-def branches(step: Any) -> list[tuple[Any, float, list[int]]]:
-    """A ColumnTransformer's live transformers, each with its weight and its columns."""
-    weights, places = step.transformer_weights or {}, step._transformer_to_input_indices
+def unknown_step(step: Any) -> NotExactError:
+    function = getattr(getattr(step, "func", None), "__name__", None)
+    detail = f" ({function})" if function else ""
+    return NotExactError(f"it has a {type(step).__name__} step{detail}")
+
+
+def is_identity(step: Any) -> bool:
+    """Whether rows pass unchanged. imbalanced-learn's samplers act only in training."""
+    if type(step) is preprocessing.FunctionTransformer:
+        return step.func is None
+    return step is None or step == "passthrough" or hasattr(step, "fit_resample")
+
+
+def branches(step: Any) -> list[tuple[str, Any, list[int]]]:
+    """A ColumnTransformer's live transformers, each with its name and its columns."""
+    places = step._transformer_to_input_indices
     return [
-        (inner, weights.get(name, 1.0), list(places[name]))
+        (name, inner, list(places[name]))
         for name, inner, _ in step.transformers_
         if not (isinstance(inner, str) and inner == "drop") and len(places[name])
     ]
@@ -94,22 +107,22 @@ def _cells(source: Source, known: Any) -> tuple[tuple[str, ...], list[Any]]:
         return source.levels, source.values.tolist()
     if source.steps:
         raise NotExactError(f"column {source.column!r} is scaled and then read as categories")
-    gaps = [cell for cell in known.tolist() if _is_gap(cell)]
-    named = [cell for cell in known.tolist() if not _is_gap(cell)]
+    gaps = [cell for cell in known.tolist() if is_missing(cell)]
+    named = [cell for cell in known.tolist() if not is_missing(cell)]
     is_text = any(isinstance(cell, str) for cell in named)
     other = "\0other" if is_text else 2 * float(max(map(abs, named), default=0)) + 1
-    missing = [*gaps, other][0] if _is_gap(source.missing) else source.missing
+    missing = [*gaps, other][0] if is_missing(source.missing) else source.missing
     return tuple(map(level_name, named)), [*named, other, missing]
 
 
-def _is_gap(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
 def _side_by_side(step: Any, sources: list[Source], sparse: bool) -> list[Source]:
     outputs = []
-    for inner, weight, places in branches(step):
-        if weight != 1:
+    for name, inner, places in branches(step):
+        if (step.transformer_weights or {}).get(name, 1) != 1:
             raise NotExactError("its ColumnTransformer has transformer_weights")
         outputs += trace(inner, [sources[at] for at in places], sparse)[0]
     return outputs
@@ -117,24 +130,24 @@ def _side_by_side(step: Any, sources: list[Source], sparse: bool) -> list[Source
 
 def _imputed(imputer: Any, sources: list[Source]) -> list[Source]:
     gap = imputer.missing_values
-    if not _is_gap(gap) and gap not in TEXT_GAPS:
+    if not is_missing(gap) and gap not in TEXT_GAPS:
         raise NotExactError(f"its imputer takes {gap!r} for a missing value")
     outputs: list[Source] = []
     for source, fill in zip(sources, imputer.statistics_.tolist(), strict=True):
-        if _is_gap(fill):
+        if is_missing(fill):
             continue
         fill = float(np.float32(fill)) if all(each.single for each in sources) else fill
         if isinstance(source, Level):
             values = np.where(np.isnan(source.values), fill, source.values)
             outputs.append(replace(source, values=values))
         else:
-            outputs.append(replace(source, missing=fill) if _is_gap(source.missing) else source)
+            outputs.append(replace(source, missing=fill) if is_missing(source.missing) else source)
     for at in imputer.indicator_.features_ if imputer.add_indicator else ():
         source = sources[at]
         if isinstance(source, Level):
             outputs.append(replace(source, values=np.isnan(source.values).astype(np.float64)))
         else:
-            flag = float(_is_gap(source.missing))
+            flag = float(is_missing(source.missing))
             outputs.append(Number(source.column, True, (np.zeros_like,), (0.0, 0.0), flag))
     return outputs
 
@@ -145,7 +158,10 @@ def _scaled(scaler: Any, at: int, source: Source, single: bool, sparse: bool) ->
     scale = np.float64(1) if scaler.scale_ is None else scaler.scale_[at]
     center: Any = np.float64(0)
     if kind is preprocessing.StandardScaler:
-        center, scale = dtype(scaler.mean_[at] if scaler.with_mean else 0), dtype(scale)
+        center = scaler.mean_[at] if scaler.with_mean else center
+        # From 1.8 on, it first rounds its mean and scale to the type of dense data.
+        if parse_version(sklearn.__version__).release >= (1, 8) and not sparse:
+            center, scale = dtype(center), dtype(scale)
     elif kind is preprocessing.RobustScaler and scaler.with_centering:
         center = scaler.center_[at]
     is_range = kind is preprocessing.MinMaxScaler

@@ -2,10 +2,13 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
+from sklearn import ensemble, multiclass
 from sklearn.base import is_regressor
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -15,13 +18,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from glim_rs.checks import counted
 from glim_rs.errors import GlimError
-from glim_rs.foreign.from_lightgbm import lightgbm_subject
+from glim_rs.foreign.blackbox import BlackBox, refuse
+from glim_rs.foreign.features import NotExactError
+from glim_rs.foreign.from_lightgbm import lightgbm_black_box
 from glim_rs.foreign.from_sklearn import sklearn_reader, tree_count
-from glim_rs.foreign.from_xgboost import xgboost_subject
-from glim_rs.foreign.pipelines import branches
-from glim_rs.foreign.subject import Subject, refuse
+from glim_rs.foreign.from_xgboost import xgboost_black_box
+from glim_rs.foreign.pipelines import branches, is_identity
 
-_THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+_COMMITTEES = (
+    ensemble.VotingClassifier,
+    ensemble.StackingClassifier,
+    multiclass.OneVsRestClassifier,
+)
 
 
 def library_of(model: Any) -> str | None:
@@ -29,59 +37,112 @@ def library_of(model: Any) -> str | None:
     return next((name for name in ("lightgbm", "xgboost") if name in packages), None)
 
 
-def subject_of(model: Any) -> Subject:
+def is_function(model: Any) -> bool:
+    return callable(model) and not hasattr(model, "predict") and not isinstance(model, type)
+
+
+def black_box_of(model: Any) -> BlackBox:
+    """A fitted classifier or a Booster, with any wrappers and transformers."""
+    _check_kind(model)
+    if library_of(model) and not hasattr(model, "fit"):
+        box = bare_black_box(model)
+    else:
+        box = _classifier(model)
+    return replace(box, rebuild=partial(black_box_of, model))
+
+
+def bare_black_box(model: Any) -> BlackBox:
+    """A model that has no wrapper."""
+    if library := library_of(model):
+        return (lightgbm_black_box if library == "lightgbm" else xgboost_black_box)(model)
+    read, link, tie = sklearn_reader(model)
+    trees = tree_count(model)
+    count = "" if trees is None else f", {counted(trees, 'tree')}"
+    return BlackBox(type(model).__name__ + count, model.predict, read=read, link=link, tie=tie)
+
+
+def members(model: Any) -> list[Any]:
+    """The fitted models to which a wrapper passes the table unchanged."""
+    if (inner := _wrapped(model)) is not None:
+        return [inner]
+    if isinstance(model, CalibratedClassifierCV):
+        return [fold.estimator for fold in model.calibrated_classifiers_]
+    return list(model.estimators_) if isinstance(model, _COMMITTEES) else []
+
+
+def _wrapped(model: Any) -> Any:
+    """The model whose scores a wrapper passes on unchanged, if there is one."""
+    if isinstance(model, FrozenEstimator):
+        return model.estimator
+    if isinstance(model, FixedThresholdClassifier):
+        # It needs no fit of its own around a model that has had one.
+        return getattr(model, "estimator_", model.estimator)
+    is_tuned = isinstance(model, TunedThresholdClassifierCV)
+    return getattr(model, "estimator_" if is_tuned else "best_estimator_", None)
+
+
+def _check_kind(model: Any) -> None:
     name = type(model).__name__
     if isinstance(model, str | os.PathLike):
         raise GlimError(
             "The model must be loaded first: pass glim_rs.load(path) for a model.json of ours, "
             "or glim_rs.foreign.read_foreign(path) for another library's file."
         )
+    if name == "CVBooster":
+        raise GlimError(
+            "A CVBooster holds one model for each fold. Pass one of its boosters, or a function "
+            "that combines their predictions."
+        )
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise GlimError(
             "policy must be a LinearPolicy, a fitted classifier or a function of rows, "
             f"not {'the class ' + model.__name__ if isinstance(model, type) else name}."
         )
-    if library_of(model) and not hasattr(model, "fit"):
-        return _subject_within(model)
-    classes = _classes(model)
+
+
+def _classifier(model: Any) -> BlackBox:
     inner, steps, wrapper = _unwrapped(model)
-    subject = _subject_within(inner)
-    names, width = (getattr(model, f"{what}_in_", None) for what in ("feature_names", "n_features"))
-    if steps or not subject.library:
-        subject = replace(subject, names=None if names is None else list(names), width=width)
-    if names is not None and steps and type(steps[0]) is ColumnTransformer:
-        read = {names[at] for _, _, places in branches(steps[0]) for at in places}
-        subject = replace(subject, unread=set(names) - read)
-    subject = replace(
-        subject,
+    classes = _classes(model, inner)
+    try:
+        box = bare_black_box(inner)
+    except GlimError as error:
+        # A classifier with two classes can be asked, whatever its objective.
+        box = BlackBox(type(inner).__name__, inner.predict, read=partial(_unreadable, error))
+    if steps or not box.library:
+        names, width = _features_in(model)
+        box = replace(box, names=names, width=width, unread=_unread(model))
+    box = replace(
+        box,
         predict=lambda table: np.ravel(model.predict(table)) == classes[1],
         probabilities=getattr(model, "predict_proba", None),
-        margin=getattr(model, "decision_function", None),
+        margin=partial(_margin, model) if hasattr(model, "decision_function") else None,
         classes=classes,
         steps=steps,
     )
-    return subject if wrapper is None else _with_boundary(subject, wrapper)
+    return box if wrapper is None else _with_cutoff(box, wrapper)
 
 
-def _subject_within(model: Any) -> Subject:
-    if library := library_of(model):
-        return (lightgbm_subject if library == "lightgbm" else xgboost_subject)(model)
-    read, link, tie = sklearn_reader(model)
-    trees = tree_count(model)
-    count = "" if trees is None else f", {counted(trees, 'tree')}"
-    return Subject(type(model).__name__ + count, model.predict, read=read, link=link, tie=tie)
+def _margin(model: Any, table: Any) -> Any:
+    """A multi-class objective gives a score for each of the two classes."""
+    scores = np.asarray(model.decision_function(table))
+    return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
 
-def _classes(model: Any) -> list[Any]:
-    name = type(model).__name__
-    if hasattr(model, "fit") and hasattr(model, "__sklearn_tags__"):
+def _unreadable(error: GlimError) -> NoReturn:
+    reason = str(error).partition(", but only binary")[0].rstrip(".")
+    raise NotExactError(reason[0].lower() + reason[1:])
+
+
+def _classes(model: Any, inner: Any) -> list[Any]:
+    name = type(inner).__name__
+    if hasattr(inner, "fit") and hasattr(inner, "__sklearn_tags__"):
         try:
-            check_is_fitted(model)
+            check_is_fitted(inner)
         except NotFittedError as error:
             raise GlimError(f"This is an unfitted {name}. Call its fit first.") from error
-        if is_regressor(model):
+        if is_regressor(inner):
             refuse(name, "a regression model")
-    classes = getattr(model, "classes_", None)
+    classes = getattr(model, "classes_", getattr(inner, "classes_", None))
     if classes is None:
         raise GlimError(
             f"This {name} has no classes_, so it is no fitted classifier. Pass a function that "
@@ -96,30 +157,59 @@ def _classes(model: Any) -> list[Any]:
 def _unwrapped(model: Any) -> tuple[Any, list[Any], Any]:
     """The final estimator, the transformers before it, and the wrapper that sets a threshold."""
     steps, wrapper = [], None
-    while True:
-        if isinstance(model, FrozenEstimator):
-            model = model.estimator
-        elif isinstance(model, Pipeline):
-            # imbalanced-learn's samplers act only in training.
-            steps += [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
+    while isinstance(model, Pipeline) or _wrapped(model) is not None:
+        if isinstance(model, Pipeline):
+            steps += [step for _, step in model.steps[:-1] if not is_identity(step)]
             model = model.steps[-1][1]
-        elif isinstance(model, _THRESHOLDED):
-            wrapper, model = wrapper or model, getattr(model, "estimator_", model.estimator)
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        else:
-            return model, steps, wrapper
+            continue
+        if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+            wrapper = wrapper or model
+        model = _wrapped(model)
+    return model, steps, wrapper
 
 
-def _with_boundary(subject: Subject, wrapper: Any) -> Subject:
+def _first_readers(model: Any) -> list[Any]:
+    """The steps within the model that are given the table itself."""
+    inner = members(model)
+    if isinstance(model, Pipeline):
+        inner = [step for _, step in model.steps if not is_identity(step)][:1]
+    return [reader for each in inner for reader in _first_readers(each)] or [model]
+
+
+def _features_in(model: Any) -> tuple[list[str] | None, int | None]:
+    """The names and the number of the columns in training, as far as they are stored."""
+    # Wrappers copy them from a member, and LightGBM alters them, so it is asked last.
+    readers = [*sorted(_first_readers(model), key=lambda step: bool(library_of(step))), model]
+    names, width = (
+        next((getattr(step, what) for step in readers if hasattr(step, what)), None)
+        for what in ("feature_names_in_", "n_features_in_")
+    )
+    if names is None or [*names] == [f"Column_{at}" for at in range(len(names))]:
+        return None, width
+    return [*map(str, names)], width
+
+
+def _unread(model: Any) -> set[str]:
+    """The columns that every ColumnTransformer at the front drops."""
+    dropped = []
+    for step in _first_readers(model):
+        if type(step) is not ColumnTransformer or not hasattr(step, "feature_names_in_"):
+            return set()
+        names = step.feature_names_in_
+        read = {names[at] for _, _, places in branches(step) for at in places}
+        dropped.append(set(names) - read)
+    return set.intersection(*dropped)
+
+
+def _with_cutoff(box: BlackBox, wrapper: Any) -> BlackBox:
     method = wrapper.response_method
-    on_margin = method == "decision_function" or (method == "auto" and not subject.probabilities)
+    on_margin = method == "decision_function" or (method == "auto" and not box.probabilities)
     if isinstance(wrapper, FixedThresholdClassifier):
-        boundary, positive = wrapper.threshold, wrapper.pos_label
+        cutoff, positive = wrapper.threshold, wrapper.pos_label
     else:
-        boundary, positive = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
-    boundary = (0.0 if on_margin else 0.5) if isinstance(boundary, str) else float(boundary)
-    tie = int(positive != subject.classes[0])
+        cutoff, positive = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    cutoff = (0.0 if on_margin else 0.5) if isinstance(cutoff, str) else float(cutoff)
+    tie = int(positive != box.classes[0])
     if not tie:
-        boundary = -boundary if on_margin else 1 - boundary
-    return replace(subject, boundary=boundary, boundary_on_margin=on_margin, tie=tie)
+        cutoff = -cutoff if on_margin else 1 - cutoff
+    return replace(box, wrapper_cutoff=cutoff, cuts_margin=on_margin, tie=tie)

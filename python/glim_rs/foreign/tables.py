@@ -2,7 +2,8 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,68 +11,79 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.data.columns import Columns, columns_of, is_frame
+from glim_rs.data.columns import Columns, is_frame
 from glim_rs.data.levels import level_codes, level_name, present
 from glim_rs.errors import GlimError
-from glim_rs.foreign.subject import Call, Subject, quietly
+from glim_rs.foreign.known_levels import KnownLevels
+
+Form = Callable[[Columns], Any]
 
 
-class Presenter:
-    """Calls the model on a table. `keys` are the model's columns; None if it takes them all."""
+@dataclass(frozen=True)
+class InputFormat:
+    """What a model expects of a table. It holds for any batch of rows."""
 
-    def __init__(self, subject: Subject, columns: Columns, from_file: bool = False) -> None:
-        self.subject, self.from_file, self.rows_asked = subject, from_file, 0
-        self.keys = _keys(subject, columns)
-        self.coded: Mapping[int, Sequence[Any]] = {}
-        if self.keys is not None and subject.library and not subject.steps:
-            columns = columns_of(columns.source, self.keys)
-            places = self._places(columns)
-            own = [own_categories(columns, at) for at in places]
-            self.coded = subject.categories(own, lambda at: columns.numbers(places[at]))
-        self._forms: dict[type, list[Callable[[Columns], Any]]] = {}
+    keys: Sequence[Key] | None = None
+    """The model's columns; None if it takes them all."""
+    is_named: bool = False
+    unread: Collection[str] = ()
+    is_booster: bool = False
+    """Whether the table goes straight to LightGBM or XGBoost."""
+    from_file: bool = False
+    levels: Mapping[Key, KnownLevels] = field(default_factory=dict)
 
-    def ask(self, call: Call, columns: Columns) -> Any:
-        """A model does not say what it was trained on, so each likely form is tried."""
-        forms = self._forms.setdefault(type(columns), self._likely_forms(columns))
-        errors = []
-        for form in forms:
-            try:
-                with quietly():
-                    answer = call(form(columns))
-            except GlimError:
-                raise
-            except Exception as error:
-                errors.append(error)
-            else:
-                self._forms[type(columns)] = [form, *(other for other in forms if other != form)]
-                self.rows_asked += columns.rows
-                return answer
-        reason = str(errors[0]).strip().partition("\n")[0][:300]
-        raise GlimError(
-            f"The model failed on rows of the table, or on moves that the game allows: "
-            f"{type(errors[0]).__name__}: {reason}"
-        ) from errors[0]
+    @property
+    def categories(self) -> dict[int, Sequence[Any]]:
+        """By feature, the pandas categories of training."""
+        return {
+            feature: self.levels[key].values
+            for feature, key in enumerate(self.keys or ())
+            if key in self.levels and self.levels[key].is_pandas_category
+        }
 
-    def _likely_forms(self, columns: Columns) -> list[Callable[[Columns], Any]]:
-        subject = self.subject
-        if self.keys is None:
-            return [self._own]
-        if subject.library and not subject.steps:
-            return [self._native, self._codes]
+    def forms(self, columns: Columns) -> dict[str, Form]:
+        """The ways to give the model these rows, from the likeliest."""
         has_pandas = importlib.util.find_spec("pandas") is not None
-        pandas = [self._pandas, self._pandas_categories] if has_pandas else []
-        if subject.names is None:
-            return [self._array, self._own, *pandas]
-        if not is_frame(columns.source) or (self.from_file and not _is_pandas(columns)):
-            return [*pandas, self._polars, self._array]
-        return [self._own, *pandas, self._polars]
+        pandas: list[Form] = [self._pandas, self._pandas_categories] if has_pandas else []
+        forms: list[Form]
+        if self.keys is None:
+            forms = [self._own]
+        elif self.is_booster:
+            forms = [self._native, self._codes]
+        elif self.categories:
+            forms = [*pandas, self._own]
+        elif not self.is_named:
+            forms = [self._array, self._own, *pandas]
+        elif _is_pandas(columns) or (is_polars(columns) and not (self.from_file or self.levels)):
+            forms = [self._own, *pandas, self._polars]
+        else:
+            # Only with pandas can we choose between None and NaN for a missing level.
+            forms = [*pandas, self._polars, self._array]
+        return {f"{form.__name__} of {type(columns).__name__}": form for form in forms}
 
-    def _read(self, columns: Columns) -> list[Key]:
-        keys, unread = self.keys or [], self.subject.unread
-        return [key for key in keys if key not in unread or columns.find(key) is not None]
+    def _places(self, columns: Columns) -> dict[Key, int]:
+        return {
+            key: columns.position(key, "The model")
+            for key in self.keys or ()
+            if key not in self.unread or columns.find(key) is not None
+        }
 
-    def _places(self, columns: Columns) -> list[int]:
-        return [columns.position(key, "The model") for key in self._read(columns)]
+    def _series(self, columns: Columns, key: Key, position: int) -> pl.Series:
+        """A Polars table may have been tidied by its reader, so it gets the model's spelling."""
+        series, known = columns.series(position), self.levels.get(key)
+        return known.matched(series) if known and known.is_text and is_polars(columns) else series
+
+    def _cells(self, columns: Columns, key: Key, position: int) -> NDArray[Any]:
+        """A column as pandas would have read it."""
+        series = self._series(columns, key, position)
+        is_number = series.dtype.is_numeric() or series.dtype == pl.Boolean
+        if is_number and (series.has_nulls() or series.dtype.is_decimal()):
+            return columns.numbers(position)
+        cells = series.to_numpy()
+        if cells.dtype.kind == "O" and series.has_nulls():
+            missing = self.levels[key].missing if key in self.levels else np.nan
+            return np.where(series.is_null().to_numpy(), np.array(missing, dtype=object), cells)
+        return cells
 
     def _own(self, columns: Columns) -> Any:
         table = columns.source
@@ -79,54 +91,61 @@ class Presenter:
             return table
         places = self._places(columns)
         if not _is_pandas(columns):
-            return table[:, places] if self.subject.names is None else self._polars(columns)
-        table = table.iloc[:, places]
-        return table if self.subject.names is None else table.set_axis(self._read(columns), axis=1)
+            return self._polars(columns) if self.is_named else table[:, [*places.values()]]
+        table = table.iloc[:, [*places.values()]]
+        return table.set_axis([*places], axis=1) if self.is_named else table
 
     def _polars(self, columns: Columns) -> Any:
-        pairs = zip(self._read(columns), self._places(columns), strict=True)
-        return pl.DataFrame({str(key): columns.series(at) for key, at in pairs})
+        places = self._places(columns).items()
+        return pl.DataFrame({str(key): self._series(columns, key, at) for key, at in places})
 
     def _pandas(self, columns: Columns) -> Any:
-        pairs = zip(self._read(columns), self._places(columns), strict=True)
-        cells = {key: _cells(columns, at) for key, at in pairs}
-        return importlib.import_module("pandas").DataFrame(cells)
+        pandas, frame = importlib.import_module("pandas"), {}
+        for key, at in self._places(columns).items():
+            known = self.levels.get(key)
+            if known and known.is_pandas_category:
+                codes = np.nan_to_num(self._coded(columns, key, at), nan=-1).astype(np.intp)
+                frame[key] = pandas.Categorical.from_codes(codes, known.values)
+            else:
+                cells = self._cells(columns, key, at)
+                # pandas would turn the model's own missing value into NaN.
+                frame[key] = pandas.Series(cells, dtype=cells.dtype) if known else cells
+        return pandas.DataFrame(frame)
 
     def _pandas_categories(self, columns: Columns) -> Any:
         frame = self._pandas(columns)
         return frame.astype({key: "category" for key in frame if frame[key].dtype.kind == "O"})
 
     def _array(self, columns: Columns) -> Any:
-        if isinstance(columns.source, np.ndarray):
-            return self._whole_array(columns)
-        return np.column_stack([_cells(columns, at) for at in self._places(columns)])
-
-    def _whole_array(self, columns: Columns) -> Any:
         places = self._places(columns)
-        in_order = places == list(range(len(columns.keys)))
-        return columns.source if in_order else columns.source[:, places]
+        if not isinstance(columns.source, np.ndarray):
+            return np.column_stack([self._cells(columns, *place) for place in places.items()])
+        in_order = [*places.values()] == list(range(len(columns.keys)))
+        return columns.source if in_order else columns.source[:, [*places.values()]]
 
     def _native(self, columns: Columns) -> Any:
         """The table itself, where the library reads it as it did in training."""
-        source = columns.source
-        if isinstance(source, np.ndarray) and source.dtype.kind == "f" and not self.coded:
-            return self._whole_array(columns)
-        if _is_pandas(columns):
-            kinds = [source.dtypes.iloc[at].name for at in self._places(columns)]
-            if {at for at, kind in enumerate(kinds) if kind == "category"} == set(self.coded):
+        source, coded = columns.source, self.categories
+        if isinstance(source, np.ndarray) and source.dtype.kind == "f" and not coded:
+            return self._array(columns)
+        if _is_pandas(columns) and all(known.is_certain for known in self.levels.values()):
+            kinds = [source.dtypes.iloc[at].name for at in self._places(columns).values()]
+            if {at for at, kind in enumerate(kinds) if kind == "category"} == set(coded):
                 return self._own(columns)
         return self._codes(columns)
 
     def _codes(self, columns: Columns) -> Any:
-        matrix = np.empty((columns.rows, len(self.keys or [])))
-        for feature, at in enumerate(self._places(columns)):
-            if feature in self.coded:
-                levels = [*map(level_name, self.coded[feature])]
-                codes = level_codes(columns.series(at), levels)[0]
-                matrix[:, feature] = np.where(codes < len(levels), codes, np.nan)
-            else:
-                matrix[:, feature] = columns.numbers(at)
+        matrix, coded = np.empty((columns.rows, len(self.keys or []))), self.categories
+        for feature, (key, at) in enumerate(self._places(columns).items()):
+            is_coded = feature in coded
+            matrix[:, feature] = self._coded(columns, key, at) if is_coded else columns.numbers(at)
         return matrix
+
+    def _coded(self, columns: Columns, key: Key, position: int) -> NDArray[np.float64]:
+        """The index of each cell's level, or NaN."""
+        names = [*map(level_name, self.levels[key].values)]
+        codes = level_codes(self._series(columns, key, position), names)[0]
+        return np.where(codes < len(names), codes, np.nan)
 
 
 def own_categories(columns: Columns, position: int) -> Sequence[Any] | None:
@@ -145,31 +164,30 @@ def _is_pandas(columns: Columns) -> bool:
     return hasattr(columns.source, "iloc")
 
 
-def _cells(columns: Columns, position: int) -> NDArray[Any]:
-    """A column as pandas would have read it: with NaN for a gap."""
-    series = columns.series(position)
-    if columns.dtype(position) is not None and (series.has_nulls() or series.dtype.is_decimal()):
-        return columns.numbers(position)
-    cells = series.to_numpy()
-    if cells.dtype.kind == "O" and series.has_nulls():
-        return np.where(series.is_null().to_numpy(), np.nan, cells)
-    return cells
+def is_polars(columns: Columns) -> bool:
+    return is_frame(columns.source) and not _is_pandas(columns)
 
 
-def _keys(subject: Subject, columns: Columns) -> list[Key] | None:
-    if subject.names is None and subject.width is None:
+def model_keys(
+    names: Sequence[str] | None, width: int | None, columns: Columns
+) -> list[Key] | None:
+    """The table's columns that a model with these `names`, or this `width`, reads."""
+    if names is None and width is None:
         return None
-    if subject.names is None or not columns.is_named:
-        if len(columns.keys) != subject.width:
+    if names is None or not columns.is_named:
+        if len(columns.keys) != width:
             raise GlimError(
-                f"The table has {len(columns.keys)} columns, but the model expects "
-                f"{subject.width}. Without names on both sides, columns are matched by position: "
-                "leave out the label and any others (--ignore)."
+                f"The table has {len(columns.keys)} columns, but the model expects {width}. "
+                "Without names on both sides, columns are matched by position: leave out the label "
+                "and any others (--ignore)."
             )
-        by_position = subject.names is None or [*subject.names] == [*map(str, columns.keys)]
-        return list(columns.keys if by_position else subject.names or [])
-    if subject.library != "lightgbm" or subject.steps:
-        return list(subject.names)
-    # LightGBM stores names with underscores for spaces.
-    spelled = {str(key).replace(" ", "_"): key for key in columns.keys}
-    return [name if name in columns.keys else spelled.get(name, name) for name in subject.names]
+        by_position = names is None or [*names] == [*map(str, columns.keys)]
+        return list(columns.keys if by_position else names or [])
+    return [table_key(name, columns) for name in names]
+
+
+def table_key(name: Key, columns: Columns) -> Key:
+    """LightGBM stores names with underscores for spaces, and its wrappers pass those on."""
+    if columns.find(name) is not None or "_" not in str(name):
+        return name
+    return next((key for key in columns.keys if str(key).replace(" ", "_") == name), name)

@@ -29,7 +29,10 @@ def columns_of(table: Any, layout: Sequence[Key] | None = None) -> Columns:
         keys = [key if isinstance(key, int) else str(key) for key in table.columns.tolist()]
         return PandasColumns(table, _keys(keys, layout))
     if hasattr(table, "toarray"):
-        raise GlimError("X is a sparse matrix; pass X.toarray().")
+        raise GlimError(
+            "X is a sparse matrix; pass X.toarray(). If the model is XGBoost, it took the cells "
+            "that the matrix leaves out for missing: make those NaN, and not 0."
+        )
     try:
         array = np.asarray(table)
         if isinstance(table, np.ma.MaskedArray):

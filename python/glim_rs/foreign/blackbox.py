@@ -1,0 +1,169 @@
+"""A user's own model, which is asked for its scores and decisions."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glim_rs.data.columns import Columns
+from glim_rs.errors import GlimError
+from glim_rs.foreign.ensembles import Ensemble
+from glim_rs.foreign.features import Doubles
+from glim_rs.foreign.tables import InputFormat
+
+Call = Callable[[Any], Any]
+Categories = Callable[
+    [Sequence[Sequence[Any] | None], Callable[[int], Doubles]], Mapping[int, Sequence[Any]]
+]
+Link = Literal["logit", "share", "margin", "label"]
+"""What a score is: log-odds, a probability less 0.5, the model's own margin, or 1 and -1."""
+
+TIE = 1e-12
+"""More than rounding adds to a score on the boundary, and less than any real difference."""
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    weights: Doubles
+    bias: float
+
+
+@dataclass(frozen=True)
+class BlackBox:
+    """The first fields describe the model, and point toward its second class. Those from `inputs`
+    on are set when it is adopted."""
+
+    description: str
+    predict: Call
+    """Whether each row gets the second class."""
+    probabilities: Call | None = None
+    """A column for each class."""
+    margin: Call | None = None
+    classes: Sequence[Any] = (0, 1)
+    names: Sequence[str] | None = None
+    unread: Collection[str] = ()
+    """Those of `names` that a table need not have."""
+    width: int | None = None
+    link: Link = "logit"
+    read: Callable[[], Ensemble | Coefficients] | None = None
+    """May raise NotExactError."""
+    steps: Sequence[Any] = ()
+    """The transformers in front of what `read` gives."""
+    library: Literal["lightgbm", "xgboost"] | None = None
+    """Set if the table goes straight to that library, or else through `steps`."""
+    categories: Categories = field(default=lambda own, numbers: {})
+    """By feature, the pandas categories of training; given the table's categories and numbers."""
+    wrapper_cutoff: float | None = None
+    """The probability, or with `cuts_margin` the margin, from which a wrapper accepts."""
+    cuts_margin: bool = False
+    tie: int = 0
+    """The class of a row on the boundary."""
+    rebuild: Callable[[], "BlackBox"] | None = None
+    """Makes the fields above again. It is pickled in their place, as closures cannot be."""
+
+    inputs: InputFormat = field(default_factory=InputFormat)
+    side: int = 1
+    """The index of the favorable class."""
+    threshold: float | None = None
+    cutoff: float = 0.0
+    rows_asked: Counter[str] = field(default_factory=Counter)
+    """By the form of table that the model took them in. Copies share it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        adopted = ("link", "inputs", "side", "threshold", "cutoff", "rows_asked")
+        return _restored, (self.rebuild, {name: getattr(self, name) for name in adopted})
+
+    @property
+    def boundary(self) -> float:
+        """The least raw score that is accepted, before any cutoff."""
+        if self.threshold is not None:
+            return float(self._linked(np.float64(self.threshold))) - TIE
+        own = self.wrapper_cutoff or 0.0
+        if self.wrapper_cutoff is not None and not self.cuts_margin:
+            own = float(self._linked(np.float64(own)))
+        return (own if self.side else -own) + (-TIE if self.tie == self.side else TIE)
+
+    def raw(self, columns: Columns) -> Doubles:
+        """Scores toward the favorable class, in the units of the link."""
+        if self.link == "label":
+            return np.where(self._numbers(self.predict, columns) == self.side, 1.0, -1.0)
+        if self.link == "margin":
+            margins = self._numbers(self.margin, columns) * (1 if self.side else -1)
+            return np.nan_to_num(margins, posinf=1e9, neginf=-1e9)
+        return self._linked(self._chances(columns))
+
+    def scores(self, columns: Columns) -> Doubles:
+        return self.raw(columns) - self.boundary - self.cutoff
+
+    def accepts(self, columns: Columns) -> NDArray[np.bool_]:
+        if self.cutoff:
+            # The model has no such cut-off of its own, and may add in float32.
+            return self.scores(columns) >= -1e-5 * (1 + abs(self.cutoff))
+        if self.threshold is not None:
+            return self._chances(columns) >= self.threshold
+        return np.equal(self._numbers(self.predict, columns), self.side)
+
+    def ask(self, call: Call, columns: Columns) -> Any:
+        """A model does not say what kind of table it was trained on, so each likely one is tried,
+        from any that has worked before."""
+        forms, errors = self.inputs.forms(columns), []
+        for name in sorted(forms, key=lambda name: name not in self.rows_asked):
+            try:
+                with quietly():
+                    answer = call(forms[name](columns))
+            except GlimError:
+                raise
+            except Exception as error:
+                errors.append(error)
+            else:
+                self.rows_asked[name] += columns.rows
+                return answer
+        reason = str(errors[0]).strip().partition("\n")[0][:300]
+        raise GlimError(
+            f"The model failed on rows of the table, or on moves that the game allows: "
+            f"{type(errors[0]).__name__}: {reason}"
+        ) from errors[0]
+
+    def _chances(self, columns: Columns) -> Doubles:
+        return self._numbers(self.probabilities, columns, 2)[:, self.side]
+
+    def _linked(self, chances: Any) -> Doubles:
+        odds = np.maximum(chances, 1e-300) / np.maximum(1 - chances, 1e-17)
+        linked: Doubles = chances - 0.5 if self.link == "share" else np.log(odds)
+        return linked
+
+    def _numbers(self, call: Any, columns: Columns, *width: int) -> Doubles:
+        answer = np.asarray(self.ask(call, columns), dtype=np.float64)
+        if answer.shape != (columns.rows, *width):
+            raise GlimError(
+                f"The model gave an answer of shape {answer.shape} for {columns.rows:,} rows."
+            )
+        if np.isnan(answer).any():
+            raise GlimError(
+                "The model gave NaN for a row of the table, or for a move that the game allows."
+            )
+        return answer
+
+
+def _restored(rebuild: Callable[[], BlackBox], fields: dict[str, Any]) -> BlackBox:
+    return replace(rebuild(), **fields)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without scikit-learn's warnings about tables that we, and not the user, have made."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X .* feature names|Found unknown categories")
+        yield
+
+
+def refuse(name: str, what: str) -> NoReturn:
+    raise GlimError(
+        f"This {name} is {what}, but only binary classifiers are supported. Pass a function that "
+        "says whether each row is accepted."
+    )
