@@ -180,6 +180,8 @@ def test_repeated_names(read):
         found = read(content).to_dict(as_series=False)
     expected = {"score": [1, 4], "n": [2, 5], "score.2": [3, 6], "score.3": [5, 8]}
     assert found == expected | {"score.1": [7, 9]}
+    with pytest.warns(GlimWarning):
+        assert "n.1" not in read(content, text=["n"]).columns
     # A model that was trained with pandas may use the copy.
     with pytest.warns(GlimWarning):
         assert read(content, parse=["n.1"])["n.1"].to_list() == [2, 5]

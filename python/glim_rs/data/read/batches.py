@@ -113,7 +113,7 @@ class ParquetBatch(RowBatch):
             parts = [
                 rows.select(wanted[k : k + step]).collect() for k in range(0, len(wanted), step)
             ]
-        return Cells(pl.DataFrame([column for part in parts for column in part]))
+        return Cells(pl.DataFrame([column for part in parts for column in part]).rechunk())
 
     def settle(self, cells: Cells, names: Sequence[str]) -> pl.DataFrame:
         try:

@@ -7,6 +7,7 @@ standard library's slower, more forgiving reader, which also knows line numbers.
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
@@ -60,7 +61,7 @@ def read_delimited(path: Path, data: Data, options: Options, left_out: int = 0) 
     head = head_rows(data, separator)
     layout = find_layout([row for _, row in head], options, guarded=True)
     skipped = head[layout.start - 1][0] if layout.start else 0
-    schema = _schema([row for _, row in head[layout.start :]], layout.names, options)
+    schema = _schema([row for _, row in head[layout.start :]], layout, options)
 
     has_quotes = contains(data, '"')
     bare_cr = has_bare_cr(data)
@@ -106,10 +107,13 @@ def _is_spaced(data: Data, header_line: int, separator: str) -> bool:
     return header.count(separator) == header.count(f"{separator} ") > 0
 
 
-def _schema(rows: list[Row], names: list[str], options: Options) -> Schema:
+def _schema(rows: list[Row], layout: Layout, options: Options) -> Schema:
     """Let Polars parse the columns that start with plain numbers."""
+    names, uses = layout.names, Counter(layout.header)
     schema: Schema = dict.fromkeys(names, pl.String)
-    kept = kept_as_text(names, options)
+    # Columns that share a name are compared as they are written.
+    shared = (name for name, cell in zip(names, layout.header, strict=True) if uses[cell] > 1)
+    kept = kept_as_text(names, options).union(shared)
     full = [row for row in rows if len(row) == len(names)]
     for name, cells in zip(names, zip(*full, strict=True), strict=False):
         filled = [cell for cell in set(cells) if cell.lower() not in NUMBER_GAPS]

@@ -21,7 +21,8 @@ def scan_file(source: Path | io.BytesIO, options: Options) -> pl.LazyFrame:
     with options.reading("Parquet"):
         scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         stored = scan.collect_schema().names()
-    return scan.rename(dict(zip(stored, clean_names(stored, options), strict=True)))
+    names = clean_names(stored, options)
+    return scan if names == stored else scan.rename(dict(zip(stored, names, strict=True)))
 
 
 def count_rows(scan: pl.LazyFrame, options: Options) -> int:
@@ -114,7 +115,10 @@ def _aligned(scans: dict[str, pl.LazyFrame], options: Options) -> dict[str, pl.L
             filled = [f for f, scan in scans.items() if count_rows(scan.drop_nulls(name), options)]
             dtypes[name] = _common_type(name, {schemas[f][name]: f for f in filled or [first]})
     columns = [pl.col(name).cast(dtype) for name, dtype in dtypes.items()]
-    return {file: scan.select(columns) for file, scan in scans.items()}
+    return {
+        file: scan if [*schemas[file].items()] == [*dtypes.items()] else scan.select(columns)
+        for file, scan in scans.items()
+    }
 
 
 def _common_type(name: str, files: dict[pl.DataType, str]) -> pl.DataType:
