@@ -8,13 +8,12 @@ from glim_rs.errors import GlimError, GlimWarning
 
 if TYPE_CHECKING:
     from glim_rs.auditing import audit
-    from glim_rs.tables.read import read_table
-    from glim_rs.encounter import respond
     from glim_rs.estimator import StrategicClassifier, load
-    from glim_rs.simulation.evaluation import evaluate
     from glim_rs.game import Choice, Feature, Game
     from glim_rs.game.file import read_game
     from glim_rs.policies import LinearPolicy
+    from glim_rs.simulation.calls import evaluate, respond
+    from glim_rs.tables.read import read_table
 
 __all__ = [
     "Choice",
@@ -41,11 +40,11 @@ _HOMES = {
     "LinearPolicy": "policies",
     "StrategicClassifier": "estimator",
     "audit": "auditing",
-    "evaluate": "evaluation",
+    "evaluate": "simulation.calls",
     "load": "estimator",
     "read_game": "game.file",
     "read_table": "tables.read",
-    "respond": "encounter",
+    "respond": "simulation.calls",
 }
 _SUBMODULES = (
     "analysis",

@@ -63,7 +63,9 @@ class Table:
         self,
         policy: Policy,
         game: Game,
-        behavior: tuple[str, Sequence[float], Table | None, tuple[_Graph, NDArray[np.bool_]] | None],
+        behavior: tuple[
+            str, Sequence[float], Table | None, tuple[_Graph, NDArray[np.bool_]] | None
+        ],
         epsilons: Sequence[float],
         output: tuple[
             NDArray[np.floating[Any]] | None,

@@ -59,7 +59,9 @@ def sweep(
     name = named("Each of cost_scales", "--cost-scale")
     scales = [checks.positive(scale, name) for scale in checks.several(cost_scales, "cost_scales")]
     name = named("Each of participations", "--participation")
-    shares = [checks.within(p, name, 0, 1) for p in checks.several(participations, "participations")]
+    shares = [
+        checks.within(p, name, 0, 1) for p in checks.several(participations, "participations")
+    ]
     records = []
     for behavior, name in zip(manners, _names(manners), strict=True):
         for scale in scales:
@@ -206,7 +208,10 @@ def retrain(
         raise GlimError("test must be a pair (X, y).")
     table, (test_X, test_y) = as_table(X), test or (X, y)
     classes = Classes.of(labels := labels_for(table, y), favorable)
-    truthful, settings = Batch(table, classes.qualified(labels)), Settings(policy=policy, threads=threads)
+    truthful, settings = (
+        Batch(table, classes.qualified(labels)),
+        Settings(policy=policy, threads=threads),
+    )
     training = TrainingSet(Stream.of(truthful), classes, game, settings)
     tested = as_table(test_X, training.layout.keys)
     test_rows = Batch(tested, classes.qualified(labels_for(tested, test_y)))

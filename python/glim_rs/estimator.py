@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
 from typing import Any, Self
@@ -11,30 +12,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from glim_rs import checks
-from glim_rs.atomic import StrPath
+from glim_rs.atomic import StrPath, write_text
 from glim_rs.behaviors import Behavior
-from glim_rs.behaviors.choose import behavior_for
-from glim_rs.behaviors.named import BEHAVIORS, behavior_fields, behavior_from_fields
-from glim_rs.tables import Table, as_table, is_frame
-from glim_rs.tables.labels import Classes, labels_of, sample_weights, training_weights
-from glim_rs.encounter import Encounter
+from glim_rs.behaviors.choose import checked_behavior
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Game
+from glim_rs.llm.sample import TrainingData
 from glim_rs.llm.settings import LanguageModel, language_model
-from glim_rs.llm.solver import Decider, Teaching
-from glim_rs.model import Model, read_model
+from glim_rs.llm.solver import Decider
+from glim_rs.model import Model
+from glim_rs.model_file import model_json, read_model
 from glim_rs.policies import LinearPolicy
-from glim_rs.population import fate_of
-from glim_rs.training.choose import (
-    HIDDEN_UNITS,
-    SOLVERS,
-    check_pairing,
-    policy_name,
-    solve,
-)
-from glim_rs.training.gradient import Optimizer
-from glim_rs.training.training import Training
+from glim_rs.simulation import Simulation
+from glim_rs.simulation.calls import labeled_rows
+from glim_rs.simulation.evaluation import accuracy, warn_of_giving_up
+from glim_rs.tables import Table, as_table, is_frame
+from glim_rs.tables.labels import Classes, labels_for, sample_weights
+from glim_rs.tables.stream import Batch, Stream
+from glim_rs.training import Settings, TrainingSet, check_trainable, fit_model
+from glim_rs.training.settings import HIDDEN_UNITS, policy_name
 
 
 class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -66,9 +62,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         policy_: The `LinearPolicy`, `TreePolicy` or `MLPPolicy`, in the table's units.
         game_: The game that it was trained for.
         classes_, favorable_: The two labels, sorted, and the favorable one.
-        converged_, n_iter_, seconds_: How training went; `converged_` is None for an mlp, and
-            for trees, whose `n_iter_` is the round that was kept, or 0 for a baseline.
+        converged_, n_iter_, seconds_: How the fit that was kept went; `converged_` is None for an
+            mlp, and for trees, whose `n_iter_` is the round that was kept, or 0 for a baseline.
     """
+
+    _reading: dict[str, Any] | None = None
+    """How the command line read the training table. Fitting again forgets it."""
 
     def __init__(
         self,
@@ -106,42 +105,23 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.threads = threads
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        started = time.perf_counter()
-        solver = checks.one_of(self.solver, "solver", SOLVERS)
-        behavior = behavior_for(None, self.behavior)
-        check_pairing(self.policy, behavior, solver)
-        llm = language_model(self.llm, "llm") if solver == "llm" else None
-        optimizer = Optimizer.checked(self.max_iter, self.learning_rate)
-        ridge = None if self.ridge is None else checks.within(self.ridge, "ridge", 0)
-
-        columns = as_table(X)
-        labels = _labels(y, columns.rows)
+        started, settings = time.perf_counter(), self._settings(in_memory=True)
+        llm = language_model(self.llm, "llm") if self.solver == "llm" else None
+        table = as_table(X)
+        labels = _labels(y, table)
         classes = Classes.of(labels, self.favorable)
-        qualified = classes.qualified(labels)
-        weights = training_weights(
-            classes,
-            qualified,
-            sample_weights(sample_weight, columns.rows),
-            self.class_weight,
-            (self.false_accept_cost, self.false_reject_cost),
-        )
-        if weights is not None and not weights.all() and self.policy != "gnn":
-            # Such rows must not widen the default game's bounds either.
-            kept = weights > 0
-            columns, qualified, weights = columns.subset(kept), qualified[kept], weights[kept]
-        training = Training(
-            columns, qualified, self.game, weights, ridge, self.threads, behavior, self.cost_scales
-        )
-        found = solve(training, solver, self.policy, optimizer, classes, self.hidden_units)
-        policy, label = found.policy(training), getattr(y, "name", None)
-        label = label if isinstance(label, str) and label else None
-        decider = None
-        if llm is not None and isinstance(policy, LinearPolicy):
-            teaching = Teaching(policy, training.game, columns, qualified, weights, classes, label)
-            decider = Decider.fit(llm, teaching)
-        fitted = (policy, training.game, classes, found.iterations, found.converged)
-        self._adopt(Model(*fitted, label, llm=decider, behavior=behavior_fields(behavior)))
-        self.seconds_ = time.perf_counter() - started
+        rows = Batch(table, classes.qualified(labels), sample_weights(sample_weight, table))
+        if self.policy != "gnn" and rows.weights is not None:
+            # Rows without weight must not widen the default game's bounds either.
+            rows = rows.take(rows.counted)
+        training = TrainingSet(Stream.of(rows), classes, self.game, settings)
+        label = getattr(y, "name", None)
+        model = fit_model(training, label if isinstance(label, str) and label else None)
+        if llm is not None:
+            model = dataclasses.replace(
+                model, llm=Decider.fit(llm, TrainingData.of(model, training))
+            )
+        self._keep(model, time.perf_counter() - started)
         return self
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
@@ -161,18 +141,17 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy after the truthful rows `X` have responded."""
-        columns = self._columns(X)
-        qualified = self._classes.qualified(labels_of(y, columns.rows))
-        weights, share = sample_weights(sample_weight, columns.rows), self.game_.participation
-        behavior = behavior_for(self, None)
-        if self._decider is None or not isinstance(self.policy_, LinearPolicy):
-            encounter = Encounter(self, columns, None, self.threads)
-            return fate_of(encounter, behavior).accuracy(qualified, weights)
-        accepted = self._decider.using(self.llm).outcomes(
-            self.policy_, self.game_, columns, behavior
-        )
-        before, after = (np.average(each == qualified, weights=weights) for each in accepted)
-        return float((1 - share) * before + share * after)
+        table, model = self._table(X), self._model()
+        rows = labeled_rows(model, table, y, None, sample_weight)
+        simulation = Simulation(model, table, threads=self.threads)
+        if model.llm is None or not isinstance(model.policy, LinearPolicy):
+            accepted = simulation.expected().accepted
+            warn_of_giving_up(model, [simulation.outcomes._counts().get("not_found", 0)])
+        else:
+            share = simulation.game.participation
+            each = model.llm.outcomes(model.policy, simulation.game, table, simulation.behavior)
+            accepted = (1 - share) * each[0] + share * each[1]
+        return accuracy(rows.sums(), rows.sums(accepted))
 
     def save(self, path: StrPath) -> None:
         """Write the model as versioned JSON, for `glim_rs.load` and the command line."""
@@ -182,8 +161,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings = self.get_params(deep=False) | {"policy": policy_name(self.policy)}
         for name in ("game", "favorable", "threads", "llm", "behavior"):
             del settings[name]
-        fitted = (self.policy_, self.game_, self._classes, self.n_iter_, self.converged_)
-        Model(*fitted, self._label, settings, self._decider, self._trained_for).save(path)
+        model = dataclasses.replace(self._model(), settings=settings, llm=self._decider)
+        write_text(path, model_json(model))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -193,19 +172,43 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _adopt(self, model: Model) -> None:
+    def _settings(self, in_memory: bool) -> Settings:
+        arguments = self.get_params(deep=False) | {"behavior": checked_behavior(self.behavior)}
+        names = (field.name for field in dataclasses.fields(Settings) if field.name != "solvers")
+        settings = Settings([self.solver], **{name: arguments[name] for name in names})
+        check_trainable(settings, in_memory)
+        return settings
+
+    def _model(self) -> Model:
+        """From the attributes as they are now, which a user may have set."""
+        return Model(
+            self.policy_,
+            self._classes,
+            self.game_,
+            self.behavior,
+            trained_for=self._trained_for,
+            label=self._label,
+            iterations=self.n_iter_,
+            converged=self.converged_,
+            seconds=self.seconds_,
+            llm=self._decider and self._decider.using(self.llm),
+            reading=self._reading or {},
+        )
+
+    def _keep(self, model: Model, seconds: float) -> None:
+        assert model.classes is not None
         self.policy_, self.game_ = model.policy, model.game
         self._classes, self._label, self._decider = model.classes, model.label, model.llm
-        self._trained_for = model.behavior
+        self._trained_for, self._reading = model.trained_for, model.reading
         self.classes_, self.favorable_ = model.classes.values, model.classes.favorable
-        self.n_iter_, self.converged_ = model.iterations, model.converged
+        self.n_iter_, self.converged_, self.seconds_ = model.iterations, model.converged, seconds
         keys = model.policy.columns or ()
         self.n_features_in_ = len(keys)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(key, str) for key in keys):
             self.feature_names_in_ = np.array(keys, dtype=object)
 
-    def _columns(self, X: Any) -> Table:
+    def _table(self, X: Any) -> Table:
         check_is_fitted(self)
         shape: Any = () if is_frame(X) else getattr(X, "shape", ())
         if len(shape) == 2 and shape[1] != self.n_features_in_:
@@ -213,41 +216,38 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {shape[1]} features, but StrategicClassifier is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return as_table(X, self.policy_.columns)
+        return self._model().table(X)
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
-        columns = self._columns(X)
-        if self._decider is not None and isinstance(self.policy_, LinearPolicy):
-            return self._decider.using(self.llm).scores(self.policy_, columns)
-        scores = self.policy_.decision_function(columns, threads=self.threads)
-        return behavior_for(self, None)._mix(scores)
+        table, model = self._table(X), self._model()
+        if model.llm is not None and isinstance(model.policy, LinearPolicy):
+            return model.llm.scores(model.policy, table)
+        return model.behavior_for(None)._mix(model.decision_function(table, threads=self.threads))
 
 
 def load(path: StrPath) -> StrategicClassifier:
     """Read a model that `StrategicClassifier.save` or `glim-rs run --out` wrote."""
-    return estimator_of(read_model(path), path)
-
-
-def estimator_of(model: Model, path: StrPath) -> StrategicClassifier:
-    estimator = StrategicClassifier(model.game, favorable=model.classes.favorable)
+    model = read_model(path)
+    estimator = StrategicClassifier(model.game, favorable=model.favorable_)
     known = estimator.get_params().keys() - {"game", "favorable"}
     estimator.set_params(**{name: v for name, v in model.settings.items() if name in known})
     estimator.llm = None if model.llm is None else model.llm.model
     estimator.policy = model.kind
-    if model.behavior["name"] not in BEHAVIORS:
-        warn(f"{path} was trained for {model.behavior['name']}; set `behavior` to use that again.")
-    elif model.behavior["name"] != "rational":
-        estimator.behavior = behavior_from_fields(model.behavior)
-    estimator._adopt(model)
-    estimator.seconds_ = 0.0
+    if model.behavior is None:
+        warn(
+            f"{path} was trained for {model.trained_for['name']}; set `behavior` to use that again."
+        )
+    elif model.trained_for["name"] != "rational":
+        estimator.behavior = model.behavior
+    estimator._keep(model, 0.0)
     return estimator
 
 
-def _labels(y: Any, rows: int) -> NDArray[Any]:
+def _labels(y: Any, table: Table) -> NDArray[Any]:
     """Labels, with the messages and warnings that scikit-learn's users know."""
     if y is None:
         raise GlimError("StrategicClassifier requires y to be passed, but the target y is None.")
-    labels = labels_of(y, rows)
+    labels = labels_for(table, y)
     if len(getattr(y, "shape", ())) == 2:
         column_or_1d(labels[:1, None], warn=True)
     if labels.dtype.kind == "f" and type_of_target(labels[:1000]) == "continuous":

@@ -1,7 +1,7 @@
 """95% intervals for shares of rows."""
 
-from collections.abc import Mapping
 import math
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np

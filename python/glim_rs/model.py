@@ -1,151 +1,158 @@
-"""A trained policy with what it was trained for, and its file."""
+"""A policy, with what it was trained for and where it came from."""
 
-import json
-import math
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
-import numpy as np
+from numpy.typing import NDArray
 
-from glim_rs import _core, checks
-from glim_rs.atomic import StrPath, write_text
-from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields
-from glim_rs.tables.documents import check_version, read_text
-from glim_rs.tables.labels import Classes
+from glim_rs import _core
+from glim_rs.behaviors import Behavior, Network
+from glim_rs.behaviors.choose import checked_behavior
+from glim_rs.checks import Key, counted, settle
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
-from glim_rs.game.fields import game_from_fields, json_fields
-from glim_rs.policies import Policy
-from glim_rs.policies.stored import kind_of, policy_fields, policy_from_fields
-from glim_rs.training.choose import POLICIES
+from glim_rs.policies import Policy, TreePolicy
+from glim_rs.policies.probed import ProbedPolicy
+from glim_rs.policies.stored import kind_of
+from glim_rs.tables import Flags, Table, Vector, as_table
+from glim_rs.tables.labels import Classes
 
 if TYPE_CHECKING:
+    from collections import Counter
+
     from glim_rs.llm.solver import Decider
 
-FORMAT = "glim-rs model"
-VERSION = 1
-MAX_BYTES = 200_000_000
+
+class Verifier(Protocol):
+    """The user's own model, which has the last word on every move."""
+
+    @property
+    def rows_asked(self) -> "Counter[str]": ...
+
+    def scores(self, table: Table, /) -> Vector: ...
+
+    def accepts(self, table: Table, /) -> Flags: ...
+
+    def shifted(self, cutoff: float) -> "Verifier": ...
 
 
-@dataclass(frozen=True)
-class Model:
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Policy):
+    """Trained here, read from a file, or adopted. It can be pickled if `original` can.
+
+    Attributes:
+        policy: What people's moves are searched against.
+        game, behavior: Those to assume where a call gives none.
+        original, verifier: What was adopted; and how it is asked, if it confirms moves.
+        favorable_: By default that of `classes`. A function of rows has no classes.
+        threshold: The probability from which it accepts, if that is not the original's own.
+        trained_for: The name and parameters of the behavior in training.
+        settings: The estimator's arguments other than the game and the favorable value.
+        llm: If a language model decides; `policy` is then the published rule.
+        reading: The options that its table was read with, which later tables need too.
+    """
+
     policy: Policy
-    game: Game
-    classes: Classes
-    iterations: int
-    converged: bool | None
+    classes: Classes | None = None
+    game: Game | None = None
+    behavior: Behavior | None = None
+    _: KW_ONLY
+    columns: tuple[Key, ...] | None = None
+    original: Any = None
+    verifier: Verifier | None = None
+    description: str = ""
+    favorable_: Any = None
+    threshold: float | None = None
     label: str | None = None
+    trained_for: dict[str, Any] = field(default_factory=lambda: {"name": "rational"})
+    iterations: int = 0
+    converged: bool | None = None
+    seconds: float = 0.0
     settings: dict[str, Any] = field(default_factory=dict)
-    """The estimator's arguments other than the game and the favorable value."""
     llm: "Decider | None" = None
-    """If a language model decides; `policy` is then the published rule."""
-    behavior: dict[str, Any] = field(default_factory=lambda: {"name": "rational"})
-    """The name and parameters of the behavior that it was trained for."""
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.classes is not None:
+            settle(self, favorable_=self.classes.favorable)
+        if self.verifier is None:
+            settle(self, columns=self.policy.columns, description=_description(self.policy))
+
+    @staticmethod
+    def of(policy: Policy) -> "Model":
+        return policy if isinstance(policy, Model) else Model(policy)
 
     @property
     def kind(self) -> str:
-        return "gnn" if self.behavior["name"] == "network" else kind_of(self.policy)
+        """One of `POLICIES`, for a policy that can be stored."""
+        return "gnn" if self.trained_for["name"] == "network" else kind_of(self.policy)
 
-    def to_json(self) -> str:
-        policy, classes = self.policy, self.classes.values.tolist()
-        if not all(isinstance(value, str | int | float) for value in classes):
-            raise GlimError(f"Only text, numbers and booleans can be saved as labels: {classes}.")
-        stored = {"kind": self.kind, **policy_fields(policy)}
-        settings = dict(self.settings)
-        if isinstance(settings.get("class_weight"), dict):
-            settings["class_weight"] = list(settings["class_weight"].items())
-        document = {
-            "format": FORMAT,
-            "version": VERSION,
-            "written_by": _core.VERSION,
-            "label": self.label,
-            "classes": classes,
-            "favorable": self.classes.favorable,
-            "columns": policy.columns,
-            "policy": stored,
-            "behavior": self.behavior,
-            "game": json_fields(self.game),
-            "training": {"iterations": self.iterations, "converged": self.converged},
-            "settings": settings,
-            **({} if self.llm is None else {"llm": self.llm.to_dict()}),
-        }
-        # Trees would take a line for every number.
-        indent = None if self.kind == "trees" else 1
-        return json.dumps(document, indent=indent, allow_nan=False, default=_plain) + "\n"
+    @property
+    def is_probed(self) -> bool:
+        """Whether the original can only be asked."""
+        return isinstance(self.policy, ProbedPolicy)
 
-    def save(self, path: StrPath) -> None:
-        write_text(path, self.to_json())
+    @property
+    def method(self) -> str:
+        """How moves against it are found; see `describe`."""
+        if self.policy._is_linear:
+            return "exact"
+        return "trees" if isinstance(self.policy, TreePolicy) else "probed"
 
+    @property
+    def queries_used(self) -> int:
+        """How many rows the original has been asked about."""
+        return 0 if self.verifier is None else self.verifier.rows_asked.total()
 
-def read_model(path: StrPath) -> Model:
-    damaged = f"{path} is damaged, or is not a glim-rs model"
-    remedy = (
-        "Restore it, or train again with `glim-rs run --out`. Another library's model goes with "
-        "`glim-rs audit`."
-    )
-    try:
-        text = read_text(Path(path), "model file", MAX_BYTES)
-        document = json.loads(text, parse_float=_finite, parse_constant=_finite)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise ValueError(f'"format" is not "{FORMAT}"')
-        check_version(document["version"], VERSION)
-        return _model(document)
-    except GlimError as error:
-        raise GlimError(f"{path}: {error}") from error
-    except KeyError as error:
-        raise GlimError(f"{damaged}: it lacks {error}. {remedy}") from error
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise GlimError(f"{damaged}: {error}. {remedy}") from error
+    def table(self, X: Any) -> Table:
+        """`X` as the model reads it."""
+        return as_table(X, self.columns).with_missing(self.reading.get("missing", ()))
 
+    def behavior_for(self, given: Behavior | None) -> Behavior:
+        """The given one, or else its own, or else `Rational()`."""
+        behavior = checked_behavior(self.behavior if given is None else given)
+        if self.trained_for["name"] == "network" and not isinstance(behavior, Network):
+            raise GlimError(
+                f"The gnn policy cannot meet the {type(behavior).__name__} behavior, only Network."
+            )
+        return behavior
 
-def _model(document: dict[str, Any]) -> Model:
-    stored, game = document["policy"], dict(document["game"])
-    kind = checks.one_of(stored["kind"], "The policy's kind", POLICIES)
-    columns = tuple(document["columns"])
-    policy = policy_from_fields(kind, stored, columns)
-    behavior = dict(document["behavior"])
-    if behavior["name"] in BEHAVIORS:
-        behavior_from_fields(behavior)
-    if (kind == "gnn") != (behavior["name"] == "network"):
-        raise ValueError("its policy does not go with its behavior")
-    features = {term.pop("column"): term for term in game.pop("features")}
-    for name in ("cost", "cost_scale", "participation"):
-        if name not in game:
-            raise KeyError(name)
-    values, label = np.array(document["classes"]), document["label"]
-    if values.shape != (2,) or document["favorable"] is None or not isinstance(label, str | None):
-        raise ValueError("its label is not two classes and a favorable one")
-    settings, converged = dict(document["settings"]), document["training"]["converged"]
-    if isinstance(settings.get("class_weight"), list):
-        settings["class_weight"] = dict(settings["class_weight"])
-    return Model(
-        policy,
-        game_from_fields(game, features),
-        Classes.of(values, document["favorable"], "classes"),
-        checks.whole(document["training"]["iterations"], "iterations", low=0),
-        None if converged is None else bool(converged),
-        label,
-        settings,
-        _decider(document["llm"]) if "llm" in document else None,
-        behavior,
-    )
+    def qualified(self, labels: NDArray[Any], favorable: Any) -> Flags:
+        """Which `labels` are the favorable one. `favorable` serves a model without classes."""
+        if self.classes is not None:
+            return self.classes.qualified(labels)
+        own = self.favorable_
+        classes = Classes.of(labels, own if favorable is None else favorable)
+        if own is not None and Classes.of(labels, own).favorable_index != classes.favorable_index:
+            raise GlimError(f"The model was adopted with favorable={own!r}; leave it out.")
+        return classes.qualified(labels)
+
+    def decision_function(self, X: Any, *, threads: int | None = None) -> Vector:
+        if self.verifier is not None and self.is_probed:
+            return self.verifier.scores(self.table(X))
+        return self.policy.decision_function(self.table(X), threads=threads)
+
+    @property
+    def _is_linear(self) -> bool:  # type: ignore[override]
+        return self.policy._is_linear
+
+    @property
+    def _inputs(self) -> Mapping[Key, Sequence[str] | None]:
+        return self.policy._inputs
+
+    def _core(self, numeric: Sequence[Key | None], categorical: Sequence[Key]) -> _core.Policy:
+        return self.policy._core(numeric, categorical)
+
+    def _shifted(self, cutoff: float) -> Self:
+        verifier = self.verifier and self.verifier.shifted(cutoff)
+        return replace(self, policy=self.policy._shifted(cutoff), verifier=verifier)
+
+    def __repr__(self) -> str:
+        return f"Model({self.description}; {self.method})"
 
 
-def _decider(stored: dict[str, Any]) -> "Decider":
-    # Other models start without the language model's modules.
-    from glim_rs.llm.solver import Decider
-
-    return Decider.from_dict(stored)
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:30]} is not a finite number")
-    return number
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise GlimError(f"{value!r} cannot be saved in a model file.")
+def _description(policy: Policy) -> str:
+    if isinstance(policy, TreePolicy):
+        return f"glim-rs, {counted(len(policy.trees), 'tree')}"
+    return "glim-rs, linear" if policy._is_linear else "glim-rs, MLP"

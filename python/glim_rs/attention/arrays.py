@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.tables import Floats, as_floats
 from glim_rs.errors import GlimError
+from glim_rs.tables import Floats, as_floats
 
 Array = NDArray[np.float64]
 

@@ -8,8 +8,8 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.attention.arrays import matrix, real_matrix
 from glim_rs.attention.layers import Layer
-from glim_rs.tables import Floats
 from glim_rs.errors import GlimError
+from glim_rs.tables import Floats
 
 
 def forward(

@@ -62,7 +62,7 @@ def audit(
         threads: By default `RAYON_NUM_THREADS`, else `OMP_NUM_THREADS`, else every core.
     """
     model = adopted(model, X, y, favorable, threshold, effort, queries)
-    table = as_table(X, model.columns)
+    table = model.table(X)
     groups = None if group is None else column_or_values(group, table, "group")
     unlabeled = Batch(table, np.zeros(table.rows, dtype=bool))
     rows = unlabeled if y is None else labeled_rows(model, table, y, favorable)
@@ -101,7 +101,7 @@ def adopted(
     queries: int | None,
 ) -> Model:
     """People can probe a language model too, so it is asked, and not its published rule."""
-    is_llm = getattr(model, "solver", None) == "llm"
+    is_llm = getattr(model, "solver", None) == "llm" or (isinstance(model, Model) and model.llm)
     if is_llm and queries is None:
         queries, rows = LLM_QUERIES, as_table(X).rows
         if rows * queries > LLM_UNASKED_LIMIT:
@@ -118,7 +118,7 @@ def adopted(
         effort=effort,
         queries=QUERIES if queries is None else queries,
         labels=y,
-        probe=is_llm,
+        probe=bool(is_llm),
     )
     return Model.of(policy)
 
@@ -140,8 +140,7 @@ def examine(
 ) -> Audit:
     """`remedies` also tries other cut-offs, and verifying columns."""
     model, tally, table = search.model, search.tally, search.rows.head
-    description, method = foreign.describe(model)
-    pace = "exact" if method == "exact" else "searched"
+    pace = "exact" if model.method == "exact" else "searched"
     counts: dict[str, Any] = search.counts | ({} if is_labeled else {"qualified": None})
     metrics = tally.rates("before") | tally.rates("after") | {"moved": tally.moved}
     if is_labeled:
@@ -163,8 +162,8 @@ def examine(
     movable, groups = {*map(table.find, search.game.features)}, sample.rows.groups
     return Audit(
         model={
-            "description": description,
-            "method": method,
+            "description": model.description,
+            "method": model.method,
             "favorable": favorable.item() if isinstance(favorable, np.generic) else favorable,
             "threshold": model.threshold,
         },

@@ -7,7 +7,7 @@ import numpy as np
 
 from glim_rs.auditing.movers import Record
 from glim_rs.auditing.search import Sample, Search
-from glim_rs.behaviors import Network, Rational
+from glim_rs.behaviors import Rational
 from glim_rs.checks import Key
 from glim_rs.game import Game
 from glim_rs.simulation import Simulation

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import _core
-from glim_rs.tables import Table
-from glim_rs.tables.buffers import Schema
 from glim_rs.game.binding import BoundGame
 from glim_rs.policies.base import Policy
+from glim_rs.tables import Table
+from glim_rs.tables.buffers import Schema
 
 
 class CoreFields(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any
 from glim_rs import checks
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
 from glim_rs.tables import as_table
-from glim_rs.tables.encoded import Encoded
 from glim_rs.tables.buffers import Schema
 
 MAX_SAMPLES = 4096

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
-from glim_rs.tables.graph import mixing_matrix
 from glim_rs.errors import GlimError
+from glim_rs.tables.graph import mixing_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,4 +58,8 @@ class Network(Behavior):
     def _links(self, nodes: int) -> tuple[NDArray[Any], ...]:
         """The graph as the core takes it."""
         matrix = self._mixing(nodes)
-        return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int64), matrix.data
+        return (
+            np.asarray(matrix.indptr, np.int64),
+            np.asarray(matrix.indices, np.int64),
+            matrix.data,
+        )

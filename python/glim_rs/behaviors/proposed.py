@@ -7,10 +7,9 @@ import numpy as np
 
 from glim_rs import _core
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
-from glim_rs.tables import as_table
-from glim_rs.tables.levels import level_codes
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
+from glim_rs.tables import as_table
 
 
 class ProposedMoves(Behavior):

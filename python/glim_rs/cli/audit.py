@@ -1,7 +1,9 @@
 """`glim-rs audit`."""
 
 import dataclasses
+import io
 import json
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -51,11 +53,15 @@ def audit(
 ) -> None:
     """Find how far a model can be gamed, through which columns, and what to do about it."""
     options.limit_threads(threads)
+    import numpy as np
+
     from glim_rs.auditing.examine import adopted, game_for
     from glim_rs.auditing.examine import audit as audit_rows
     from glim_rs.cli import inputs, summary
-    from glim_rs.cli.audited import Flags, open_case, open_model
+    from glim_rs.cli.audited import Flags, open_case
+    from glim_rs.cli.model_file import open_model
     from glim_rs.game.file import GameFile
+    from glim_rs.tables.stream import Batch, Stream
 
     options.check_game_flags(cost_scale, participation)
     checks.positive(effort, "--effort")
@@ -66,7 +72,8 @@ def audit(
     if folder is not None:
         check_for_audit(folder, [model, data, graph.graph])
 
-    with progress() as report:
+    # LightGBM prints its remarks to stdout, which is for the results.
+    with progress() as report, redirect_stdout(io.StringIO()):
         report(f"Reading {model}")
         loaded = open_model(model, allow_pickle, cache)
         report(f"Reading {data}")
@@ -77,7 +84,8 @@ def audit(
         policy = adopted(
             loaded.model, case.features, case.labels, case.wanted, threshold, effort, queries
         )
-        game, source = game_for(policy, case.features, case.game)
+        rows = Stream.of(Batch(policy.table(case.features), np.zeros(case.features.height, bool)))
+        game, source = game_for(policy, rows, case.game)
         source = "given" if changed and source == "model" else source
         game = inputs.adjusted(game, cost_scale=cost_scale, participation=participation)
         result = audit_rows(
@@ -96,5 +104,6 @@ def audit(
         if folder is not None:
             report(f"Writing {out}")
             stated = GameFile(game, case.label, case.favorable, case.ignored, result.behavior)
+            stated = dataclasses.replace(stated, reading=case.reading)
             save_audit(folder, result, stated, results, [model.name, Path(data).name], case.notes)
     say(results if as_json else summary.describe_audit(result, data, case.notes))

@@ -36,9 +36,9 @@ def bench(
     # Polars gets the same number of threads, also where the environment sets ours.
     threads = _core.thread_count(checks.threads(threads))
     options.limit_threads(threads)
+    from glim_rs.cli import inputs
     from glim_rs.research.bench import runner, summary
     from glim_rs.research.bench.table import Table
-    from glim_rs.cli import inputs
 
     checks.whole(repeats, "--repeats", high=1000)
     if rows is not None:
@@ -52,8 +52,9 @@ def bench(
         else:
             if rows is not None:
                 raise GlimError(f"--rows goes only with a generated table, and not with {data}.")
+            file = inputs.given_game(game_path)
             source, found, game = inputs.open_labeled(
-                data, reading, inputs.given_game(game_path), label, favorable, ignore or []
+                data, reading.after(file), file, label, favorable, ignore or []
             )
             given = Table(found.features, found.qualified, game, found.label)
             synthetic = data == "loans" and source.game_file is not None

@@ -10,14 +10,12 @@ from glim_rs.atomic import check_target, refuse_overwrite, write_together
 from glim_rs.errors import GlimError, warn
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from glim_rs.auditing import Audit
-    from glim_rs.behaviors import Behavior
     from glim_rs.comparison import Comparison
-    from glim_rs.tables.split import Split
     from glim_rs.game.file import GameFile
     from glim_rs.model import Model
+    from glim_rs.tables import Table
+    from glim_rs.tables.stream import Stream
 
 AUDIT_FILES = ("game.toml", "results.json", "report.html")
 RUN_FILES = ("model.json", *AUDIT_FILES)
@@ -61,25 +59,24 @@ class Folder:
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `groups` has a value for each of the split's test rows."""
+    """A finished run, and the rows that it was measured on."""
 
     data: str
     comparison: "Comparison"
-    split: "Split"
-    behavior: "Behavior"
+    test: "Stream[Table]"
     ignored: Sequence[str] = ()
-    groups: "pl.Series | None" = None
     is_default_game: bool = False
     threads: int | None = None
 
 
 def save_run(folder: Folder, run: Run, model: "Model", results: str) -> None:
     from glim_rs.game.file import GameFile, format_game_file
+    from glim_rs.model_file import model_json
 
-    about = (run.split.label, run.split.classes.favorable, tuple(run.ignored), model.behavior)
+    about = (model.label, model.favorable_, tuple(run.ignored), model.trained_for)
     files = {
-        "model.json": model.to_json(),
-        "game.toml": format_game_file(GameFile(run.comparison.game, *about)),
+        "model.json": model_json(model),
+        "game.toml": format_game_file(GameFile(run.comparison.game, *about, model.reading)),
         "results.json": results + "\n",
         "report.html": _report(lambda: _run_page(run, model)),
     }
@@ -138,5 +135,5 @@ def _run_page(run: Run, model: "Model") -> str:
     if model.llm is not None:
         notes.append("This page is about the published rule; results.json has the language model.")
     source = "default" if run.is_default_game else "given"
-    found = review(run.comparison, saved, run.split, run.behavior, run.groups, source, run.threads)
+    found = review(run.comparison, saved, run.test, source, run.threads)
     return run_page(found, [Path(run.data).name, f"{model.kind} models"], notes)

@@ -12,17 +12,17 @@ from glim_rs import checks, datasets
 from glim_rs.behaviors import Behavior, Network
 from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields, canonical_name
 from glim_rs.cli.options import Graph, Reading
-from glim_rs.tables import as_table
-from glim_rs.tables.levels import fold
-from glim_rs.tables.read.edges import read_edges
-from glim_rs.tables.split import Labeled, labeled
 from glim_rs.datasets.loading import game_file_of
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile, read_game_file
 from glim_rs.game.patterns import expanded
 from glim_rs.model import Model
-from glim_rs.training.choose import check_pairing
+from glim_rs.tables import as_table
+from glim_rs.tables.levels import fold
+from glim_rs.tables.read.edges import read_edges
+from glim_rs.tables.split import Labeled, Split, labeled
+from glim_rs.training import Settings, check_trainable
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,16 @@ class Source:
     game_file: Path | None = None
     note: str = ""
     edges: Any = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The rows of a run. `game` is None where no file states one."""
+
+    rows: Labeled
+    split: Split
+    game: Game | None
+    note: str = ""
 
 
 def open_source(
@@ -119,18 +129,18 @@ def behavior_named(name: str | None, *stated: Mapping[str, Any] | None) -> Behav
 def behavior_for_model(
     model: Model, name: str | None, stated: Mapping[str, Any] | None
 ) -> Behavior:
-    if model.behavior["name"] not in BEHAVIORS and name is None and stated is None:
-        raise GlimError(f"The model was trained for {model.behavior['name']}. Give --behavior.")
-    own = model.behavior if model.behavior["name"] in BEHAVIORS else None
+    if model.trained_for["name"] not in BEHAVIORS and name is None and stated is None:
+        raise GlimError(f"The model was trained for {model.trained_for['name']}. Give --behavior.")
+    own = model.trained_for if model.trained_for["name"] in BEHAVIORS else None
     behavior = behavior_named(name, stated, own)
-    check_pairing(model.kind, behavior, "gradient")
+    check_trainable(Settings(["gradient"], behavior, model.kind))
     return behavior
 
 
-def game_for(model: Model, path: Path | None) -> tuple[Game, Mapping[str, Any] | None]:
-    """The game in the file, with the behavior that it states; or else the model's own."""
-    file = GameFile(model.game) if path is None else read_game_file(path)
-    return file.game, file.behavior
+def game_for(model: Model, path: Path | None) -> GameFile:
+    """The game file; or else the model's own game."""
+    assert model.game is not None
+    return GameFile(model.game) if path is None else read_game_file(path)
 
 
 def with_graph(behavior: Behavior, flags: Graph, source: Source) -> Behavior:
@@ -140,11 +150,7 @@ def with_graph(behavior: Behavior, flags: Graph, source: Source) -> Behavior:
         return behavior
     edges, table = source.edges, source.table
     if flags.graph is not None:
-        at = (
-            None
-            if flags.node_id is None
-            else as_table(table).position(flags.node_id, "--node-id")
-        )
+        at = None if flags.node_id is None else as_table(table).position(flags.node_id, "--node-id")
         edges = read_edges(flags.graph, table.height, None if at is None else table.to_series(at))
     if edges is None:
         raise GlimError("The gnn policy and the network behavior need --graph EDGES.")

@@ -1,33 +1,27 @@
 """`--memory` and `--scheduler`: the commands on a table that is read a block at a time."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from glim_rs.behaviors import Behavior, GradientStep, Prospect, Rational
 from glim_rs.behaviors.named import behavior_fields
 from glim_rs.cli import inputs
-from glim_rs.cli.folder import Run
 from glim_rs.cli.options import Graph, Job, Reading
-from glim_rs.comparison import Settings, compare_on
-from glim_rs.tables import as_table
-from glim_rs.tables.split import Split
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.model import Model
 from glim_rs.shards.budget import Budget
 from glim_rs.shards.cluster import connected
-from glim_rs.shards.sides import Outcomes
+from glim_rs.shards.outcomes import Outcomes
 from glim_rs.shards.table import ShardedTable
-from glim_rs.shards.training import ShardedTraining, class_factors
-from glim_rs.shards.trial import ShardedTrial
-from glim_rs.training.training import Progress
-
-REPORT_ROWS = 20_000
+from glim_rs.tables import as_table
+from glim_rs.tables.split import Split
+from glim_rs.training import Settings
 
 
 class _Opener(Reading):
@@ -44,7 +38,7 @@ class _Opener(Reading):
     def read(
         self, path: Path, text: Sequence[str] = (), parse: Sequence[str] | None = None
     ) -> pl.DataFrame:
-        self.table = self._opening(path, self._reading.options(path, text, parse))
+        self.table = self._reading.open(self._opening, path, text, parse)
         if self._label is None:
             return self.table.blank()
         self.table.keep()
@@ -68,51 +62,37 @@ def budget_for(data: str, graph: Graph, memory: str | None, scheduler: str | Non
     return Budget() if memory is None else Budget.of(memory, "--memory")
 
 
-def run(
+def open_run(
     job: Job,
     reading: Reading,
     settings: Settings,
     budget: Budget,
     scheduler: str | None,
-    report: Progress,
-) -> Run:
-    """The result's split holds a seeded sample of the test rows, and no training rows."""
+    stack: ExitStack,
+) -> tuple[inputs.Opened, Settings]:
+    """The rows, which can be read until `stack` closes; and the settings, with a worker's threads."""
     label = job.label
     if label is None and job.game_file is not None:
         label = job.game_file.label
-    with nullcontext() if scheduler is None else connected(scheduler) as client:
-        opening = partial(ShardedTable, budget=budget, client=client, threads=settings.threads)
-        opener = _Opener(reading, opening, label)
-        _, rows, game = inputs.open_labeled(
-            job.data, opener, job.game_file, label, job.favorable, job.ignore
-        )
-        outcomes, names = opener.outcomes, rows.features.columns
-        if job.test is not None:
-            opener.read(job.test, inputs.text_columns(rows.features))
-        tested = opener.table.blank()
-        group = None
-        if job.group is not None:
-            group = tested.columns[as_table(tested).position(job.group, "--group")]
-        if job.test is None:
-            shown = names if group is None or group in names else [*names, group]
-            train, test = outcomes.split(rows.classes, job.seed, names, shown)
-        else:
-            train = outcomes.whole(rows.classes, names)
-            test = opener.outcomes.whole(rows.classes, tested.columns)
-
-        report(f"Preparing {train.rows:,} training rows")
-        factors = class_factors(train, rows.classes, settings.class_weight, settings.error_costs)
-        changes: dict[str, Any] = {k: v for k, v in job.game_changes.items() if v is not None}
-        training = ShardedTraining(train, game, factors, changes=changes)
-        report(f"Preparing {test.rows:,} test rows")
-        trial = ShardedTrial(test)
-        comparison = compare_on(training, trial, rows.label, rows.classes, settings, report)
-        _, sample, qualified = trial.side.sample(REPORT_ROWS, job.seed)
-    groups = None if group is None else sample[group]
-    sample = sample[:, names] if job.test is None else sample
-    split = Split(sample.clear(), qualified[:0], sample, qualified, rows.label, rows.classes)
-    about = (rows.ignored, groups, game is None, settings.threads)
-    return Run(job.data, comparison, split, settings.behavior, *about)
+    client = None if scheduler is None else stack.enter_context(connected(scheduler))
+    opening = partial(ShardedTable, budget=budget, client=client, threads=settings.threads)
+    opener = _Opener(reading, opening, label)
+    _, rows, game = inputs.open_labeled(
+        job.data, opener, job.game_file, label, job.favorable, job.ignore
+    )
+    outcomes, names = opener.outcomes, rows.features.columns
+    if job.test is not None:
+        opener.read(job.test, inputs.text_columns(rows.features))
+    tested, group = opener.table.blank(), None
+    if job.group is not None:
+        group = tested.columns[as_table(tested).position(job.group, "--group")]
+    if job.test is None:
+        train, test = outcomes.split(rows.classes, job.seed, names, group)
+    else:
+        train = outcomes.whole(rows.classes, names)
+        test = opener.outcomes.whole(rows.classes, tested.columns, group)
+    split = Split(train, replace(test, batches=test.batches.keep()))
+    return inputs.Opened(rows, split, game), replace(settings, threads=opener.table.threads)
 
 
 def open_for_model(

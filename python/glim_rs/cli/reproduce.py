@@ -15,8 +15,8 @@ from glim_rs.cli.terminal import progress, say, table, wrapped
 from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
-    from glim_rs.research.experiments.plan import Job
     from glim_rs.llm.study import Design
+    from glim_rs.research.experiments.plan import Job
 
 _NAMES = "inner, outer, depth, contexts, pairs, accuracy, language, adaptation or label-gate"
 _ModelNames = Annotated[
@@ -25,7 +25,7 @@ _ModelNames = Annotated[
 
 
 @dataclass(frozen=True)
-class Models(llm.Asking):
+class Models(llm.Flags):
     """The flags of `run`, for any number of models."""
 
     model: _ModelNames = None  # type: ignore[assignment]
@@ -40,7 +40,7 @@ class Models(llm.Asking):
         names = dict.fromkeys(given.pop("model", []))
         if given and not names:
             raise GlimError(f"--{next(iter(given)).replace('_', '-')} needs --model.")
-        each = (llm.Asking(name, **given).design(True, 0, None) for name in names)
+        each = (llm.Flags(name, **given).design(True, 0, None) for name in names)
         return [design for design in each if design is not None]
 
 

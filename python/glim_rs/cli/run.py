@@ -2,7 +2,8 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,11 +17,8 @@ from glim_rs.cli.terminal import progress, say
 from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from glim_rs.cli.inputs import Source
-    from glim_rs.comparison import Settings
-    from glim_rs.tables.split import Labeled, Split
+    from glim_rs.cli.inputs import Opened
+    from glim_rs.training import Settings
 
 
 @grouped
@@ -53,17 +51,19 @@ def run(
     as_json: options.Json = False,
     *,
     graph: Graph,
-    asking: llm.Asking,
+    asking: llm.Flags,
     reading: Reading,
 ) -> None:
     """Train policies for a game, and compare them once people have responded."""
     options.limit_threads(threads)
     from glim_rs.cli import inputs, summary
-    from glim_rs.comparison import POLICY_OF_SOLVER
+    from glim_rs.comparison import POLICY_OF_SOLVER, compare
+    from glim_rs.training import TrainingSet, check_trainable
 
     checks.whole(seed, "--seed", low=0, high=2**63)
     options.check_game_flags(cost_scale, participation)
     given = inputs.given_game(game_path)
+    flagged, reading = reading.conventions, reading.after(given)
     stated = inputs.stated_behaviors(data, given)
     settings = dataclasses.replace(
         _settings(policy, solver, behavior, stated, graph),
@@ -73,67 +73,77 @@ def run(
         cost_scales=train_cost_scale,
         threads=threads,
     )
-    budget = None
-    if memory is not None or scheduler is not None:
+    budget, in_memory = None, memory is None and scheduler is None
+    check_trainable(settings, in_memory)
+    if not in_memory:
         from glim_rs.cli import large
-        from glim_rs.shards.training import check_trainable
 
-        check_trainable(settings.policy, solver or [], settings.behavior, train_cost_scale)
         budget = large.budget_for(data, graph, memory, scheduler)
     design = asking.design("llm" in (solver or []), seed, settings.behavior)
-    changed = (cost_scale, participation, behavior) != (None,) * 3
+    changed = (cost_scale, participation, behavior) != (None,) * 3 or bool(flagged)
     folder = None if out is None else Folder(out.expanduser(), game_path, changed)
     if folder is not None:
         folder.check(RUN_FILES, [data, test, graph.graph])
     elif group is not None:
         raise GlimError("--group is for the report. Give --out DIR too.")
 
-    changes = {"cost_scale": cost_scale, "participation": participation}
-    job = Job(data, test, given, label, favorable, ignore or [], group, seed, changes)
-    with progress() as report:
+    flags = {"cost_scale": cost_scale, "participation": participation}
+    changes = {name: value for name, value in flags.items() if value is not None}
+    job = Job(data, test, given, label, favorable, ignore or [], group, seed)
+    with progress() as report, ExitStack() as cluster:
         report(f"Reading {data}")
         if budget is None:
-            done, note = _in_memory(job, reading, graph, settings, report)
+            opened, settings = _in_memory(job, reading, graph, settings)
         else:
-            done, note = large.run(job, reading, settings, budget, scheduler, report), ""
-        comparison = done.comparison
-        added = llm.extend(design, asking.dry_run, comparison, done.split, report)
+            opened, settings = large.open_run(job, reading, settings, budget, scheduler, cluster)
+        rows, (train, tested) = opened.rows, opened.split
+        report(f"Preparing {train.rows:,} training rows")
+        training = TrainingSet(train, rows.classes, opened.game, settings, changes)
+        comparison = compare(training, tested, rows.label, report)
+        added = llm.extend(design, asking.dry_run, comparison, training, tested, report)
+        if added.plan is None:
+            results = json.dumps(added.results(comparison.to_dict()), indent=2, allow_nan=False)
+        if added.plan is None and folder is not None:
+            model = added.model if settings.solvers[0] == "llm" else None
+            model = model or comparison.models[POLICY_OF_SOLVER[settings.solvers[0]]]
+            conventions = {} if inputs.is_data_set(data) else reading.conventions
+            done = Run(
+                data, comparison, tested, rows.ignored, opened.game is None, settings.threads
+            )
+            save_run(folder, done, dataclasses.replace(model, reading=conventions), results)
 
     if added.plan is not None:
         say(added.plan_text(as_json))
         return
-    results = json.dumps(added.results(comparison.to_dict()), indent=2, allow_nan=False)
-    if folder is not None:
-        model = added.model if solver and solver[0] == "llm" else None
-        model = model or comparison.models[POLICY_OF_SOLVER[settings.solvers[0]]]
-        save_run(folder, done, model, results)
-    text = summary.describe(comparison, done.split, data, note, done.is_default_game)
+    text = summary.describe(comparison, data, opened.note, opened.game is None, test)
     say(results if as_json else added.text(text))
     if budget is not None:
         budget.warn_if_exceeded()
 
 
 def _in_memory(
-    job: Job, reading: Reading, graph: Graph, settings: "Settings", report: Callable[[str], None]
-) -> tuple[Run, str]:
-    """The run, and a data set's note on itself."""
+    job: Job, reading: Reading, graph: Graph, settings: "Settings"
+) -> tuple["Opened", "Settings"]:
+    """The rows; and the settings, with the graph in their behavior."""
     from glim_rs.cli import inputs
-    from glim_rs.comparison import compare
-    from glim_rs.game import Game
+    from glim_rs.tables import as_table
+    from glim_rs.tables.split import split_rows
 
     source, rows, game = inputs.open_labeled(
         job.data, reading, job.game_file, job.label, job.favorable, job.ignore, graph.node_id
     )
-    manner = inputs.with_graph(settings.behavior, graph, source)
+    behavior, on_graph = inputs.with_graph(settings.behavior, graph, source), settings.kind == "gnn"
+    if on_graph and rows.features.height < source.table.height:
+        raise GlimError(f"On a graph every row needs a value in {rows.label!r}.")
+    test, groups = source.test, None
     if job.test is not None:
-        texts = inputs.text_columns(rows.features)
-        source = dataclasses.replace(source, test=reading.read(job.test, texts))
-    split, groups = _split(source, rows, job.seed, settings.policy == "gnn", job.group)
-    assumed = Game.from_data(split.train) if game is None else game
-    assumed = inputs.adjusted(assumed, **job.game_changes)
-    comparison = compare(split, assumed, dataclasses.replace(settings, behavior=manner), report)
-    about = (rows.ignored, groups, game is None, settings.threads)
-    return Run(job.data, comparison, split, manner, *about), source.note
+        test = reading.read(job.test, inputs.text_columns(rows.features))
+    if job.group is not None:
+        tested = source.table.drop_nulls(rows.label) if test is None else test
+        groups = tested.to_series(as_table(tested).position(job.group, "--group"))
+    split = split_rows(rows, test, job.seed, on_graph, groups)
+    opened = inputs.Opened(rows, split, game, source.note)
+    return opened, dataclasses.replace(settings, behavior=behavior)
 
 
 def _settings(
@@ -146,35 +156,10 @@ def _settings(
     """The policy, its solvers and the behavior, each of which implies defaults for the others."""
     from glim_rs.behaviors import Network
     from glim_rs.cli.inputs import behavior_named
-    from glim_rs.comparison import POLICY_OF_SOLVER, Settings
-    from glim_rs.training.choose import check_pairing
+    from glim_rs.training import Settings
 
     implied = "network" if policy == "gnn" or graph.graph else None
     manner = behavior_named(behavior or implied, *stated)
     policy = policy or ("gnn" if isinstance(manner, Network) else "linear")
     solvers = solvers or (Settings.solvers if policy == "linear" else ["gradient"])
-    for name in solvers:
-        check_pairing(policy, manner, checks.one_of(name, "--solver", [*POLICY_OF_SOLVER, "llm"]))
-    # The language model plays against the gradient solver's rule.
-    trained = ["gradient" if name == "llm" else name for name in solvers]
-    return Settings(trained, manner, policy=policy)
-
-
-def _split(
-    source: "Source", rows: "Labeled", seed: int, on_graph: bool, group: str | None
-) -> tuple["Split", "pl.Series | None"]:
-    """The split, and the group of each test row."""
-    from glim_rs.tables import as_table
-    from glim_rs.tables.split import split_rows
-
-    if on_graph and rows.features.height < source.table.height:
-        raise GlimError(f"On a graph every row needs a value in {rows.label!r}.")
-    split = split_rows(rows, source.test, seed, on_graph)
-    if group is None:
-        return split, None
-    tested = split.test
-    if source.test is None and as_table(tested).find(group) is None:
-        # An ignored column: the same seed holds out the same rows of the whole table.
-        whole = source.table.filter(source.table[rows.label].is_not_null())
-        tested = split_rows(dataclasses.replace(rows, features=whole), None, seed, on_graph).test
-    return split, tested.to_series(as_table(tested).position(group, "--group"))
+    return Settings(solvers, manner, policy)

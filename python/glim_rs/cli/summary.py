@@ -1,13 +1,13 @@
 """The results of a run, or of an audit, as text."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from glim_rs.auditing import Audit, wording
 from glim_rs.auditing.units import term_text
 from glim_rs.cli.terminal import table, wrapped
 from glim_rs.comparison import Comparison
-from glim_rs.tables.split import Split
 from glim_rs.game import Game
 
 SHOWN_COLUMNS = 8
@@ -22,21 +22,28 @@ _METRICS = {
 }
 
 
-def describe(comparison: Comparison, split: Split, name: str, note: str, is_default: bool) -> str:
-    data = comparison.data
+def describe(
+    comparison: Comparison,
+    name: str,
+    note: str,
+    is_default: bool,
+    test_file: Path | None,
+) -> str:
+    data, model = comparison.data, comparison.models["naive"]
+    rows = data["rows" if test_file is None else "train_rows"]
+    origin = "" if test_file is None else f" from {test_file}"
     opening = (
-        f"{name}: {data['rows']:,} rows, {data['features']:,} features; people want "
-        f"{split.label} = {split.classes.favorable}. {note}"
+        f"{name}: {rows:,} rows, {data['features']:,} features; people want "
+        f"{model.label} = {model.favorable_}. {note}"
     )
-    test = f"On {data['test_rows']:,} test rows (majority class {data['majority']:.1%})"
-    model = comparison.models["naive"]
-    behavior, *parameters = model.behavior.items()
+    test = f"On {data['test_rows']:,} test rows{origin} (majority class {data['majority']:.1%})"
+    behavior, *parameters = model.trained_for.items()
     if behavior[1] != "rational":
         test += f", behavior {behavior[1]} ({', '.join(f'{k} {v}' for k, v in parameters)})"
     if model.kind != "linear":
         test += f", policy {model.kind}"
-    if model.kind in ("mlp", "trees"):
-        test += "; moves are searched for, not exact, so gaming is at least what is shown"
+    if not comparison.exact:
+        test += "; the search for moves was not exact, so gaming is at least what is shown"
     parts = [
         wrapped(opening),
         _game(comparison.game, comparison.fixed_columns, is_default),

@@ -19,7 +19,9 @@ _Pairs = dict[str, Vector]
 """For each measure of agreement, two rows whose cosine it is."""
 
 
-def agreement(models: Sequence[Model], test: Stream[Table], threads: int | None) -> dict[str, float]:
+def agreement(
+    models: Sequence[Model], test: Stream[Table], threads: int | None
+) -> dict[str, float]:
     """On evenly spaced rows. `models` are the naive one, and those of the two solvers."""
     stride = -(-test.rows // AGREEMENT_ROWS)
     pairs = test.map(partial(_pairs, models, threads, stride)).fold(_joined)

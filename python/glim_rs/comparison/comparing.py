@@ -67,7 +67,7 @@ def _trained(training: TrainingSet, label: str, progress: Progress) -> Iterator[
         progress(f"Training {name}: {text}")
 
     solved = (name for solver, name in POLICY_OF_SOLVER.items() if solver in settings.solvers)
-    for name in [*BASELINES, *solved]:
+    for name in dict.fromkeys([*BASELINES, *solved]):
         training.progress, started = partial(report, name), time.perf_counter()
         solver = "attention" if name == "attention" else "gradient"
         if solver == "gradient":

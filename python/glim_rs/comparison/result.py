@@ -4,12 +4,13 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.game import Game
 from glim_rs.model import Model
+from glim_rs.simulation.evaluation import Evaluation
 
 RESULTS_VERSION = 1
-POLICY_OF_SOLVER = {"gradient": "strategic", "attention": "attention"}
+POLICY_OF_SOLVER = {"gradient": "strategic", "llm": "strategic", "attention": "attention"}
+"""The language model plays against the gradient solver's rule."""
 BASELINES = ("naive", "shifted", "fixed_only")
 NOTABLE = 0.005
 """Smaller differences in accuracy are not worth a claim."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from glim_rs.tables.read import read_table
 from glim_rs.errors import GlimError, MissingExtraError
+from glim_rs.tables.read import read_table
 
 CREDIT_CSV = "UCI_Credit_Card.csv"
 _CREDIT_LABEL = "default payment next month"

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from glim_rs.foreign.adopted import describe
-from glim_rs.foreign.adoption import adopt
+from glim_rs.foreign.adoption import adopt, describe
 
 if TYPE_CHECKING:
     from glim_rs.foreign.files import read_foreign

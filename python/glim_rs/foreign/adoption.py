@@ -1,24 +1,22 @@
 """Turns any model into a policy."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from glim_rs import checks
-from glim_rs.tables import Table, as_table
 from glim_rs.errors import GlimError
-from glim_rs.foreign.adopted import Adopted, Opaque, describe
+from glim_rs.foreign.blackbox import BlackBox
 from glim_rs.foreign.classes import check_order, chosen, label_names
-from glim_rs.foreign.judge import Judge
-from glim_rs.foreign.subject import Subject
-from glim_rs.foreign.tables import Presenter
+from glim_rs.model import Model
 from glim_rs.odds import log_odds
 from glim_rs.policies import Policy
+from glim_rs.policies.probed import QUERIES, ProbedPolicy
 from glim_rs.policies.trees import TreePolicy
-
-QUERIES = 500
-"""How many changed copies of each row a model that cannot be imported is asked about."""
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.labels import Classes
 
 
 @dataclass(frozen=True)
@@ -56,91 +54,151 @@ def adopt(
         raise GlimError(f"threshold is a probability between 0 and 1, not {threshold}.")
     effort = checks.within(effort, "effort", 1e-6, 1e6)
     queries = checks.whole(queries, "queries", high=10**6)
-    if isinstance(model, Policy) and not isinstance(model, Adopted) and not (threshold or probe):
+    if isinstance(model, Loaded) and isinstance(model.model, Model):
+        model = model.model
+    if isinstance(model, Policy) and not isinstance(model, Model) and not (threshold or probe):
         return _with_limits(model, effort, queries)
-    if not isinstance(model, Adopted):
-        policy = _adopted(model, X, favorable, threshold, probe, labels)
-    elif (probe and not isinstance(model.rule, Opaque)) or threshold not in (None, model.threshold):
-        policy = _again(model, X, threshold or model.threshold, probe).with_labels(labels, X)
+    if not isinstance(model, Model):
+        model = _adopted(model, X, favorable, threshold, probe, labels)
     else:
-        policy = model.with_labels(labels, X)
-    policy.classes_for(favorable)
-    rule = _with_limits(policy.rule, effort, queries)
-    return policy if rule is policy.rule else replace(policy, rule=rule)
+        if (probe and not model.is_probed) or threshold not in (None, model.threshold):
+            model = _again(model, X, threshold or model.threshold, probe)
+        model = _with_labels(model, labels, X)
+    _check_favorable(model, favorable)
+    return replace(model, policy=_with_limits(model.policy, effort, queries))
+
+
+def describe(policy: Any) -> tuple[str, str]:
+    """What a policy is, in a few words, and how moves against it are found.
+
+    The method is "exact" (a linear score), "trees" (a search that proves its answers or says that
+    it gave up) or "probed" (a search that can miss moves, as against an MLP).
+    """
+    policy = getattr(policy, "policy_", policy)
+    if not isinstance(policy, Policy):
+        raise GlimError(
+            f"describe takes a policy, such as adopt(model, X), not {type(policy).__name__}."
+        )
+    return Model.of(policy).description, Model.of(policy).method
+
+
+def foreign_model(model: Any) -> Any:
+    """The user's own model or function within `model`; None if it is one of ours."""
+    while isinstance(model, Loaded | Model):
+        model = model.model if isinstance(model, Loaded) else _original(model)
+    best = getattr(model, "best_estimator_", model)
+    return None if isinstance(getattr(best, "policy_", best), Policy) else model
 
 
 def _adopted(
-    model: Any, X: Any, favorable: Any, threshold: float | None, probe: bool, labels: Any = None
-) -> Adopted:
-    inner = model.model if isinstance(model, Loaded) else model
-    ours = getattr(inner, "best_estimator_", inner)
-    if isinstance(getattr(ours, "policy_", ours), Policy):
-        policy = _ours(ours, threshold)
-        return _probing_ours(policy, as_table(X, policy.columns)) if probe else policy
+    given: Any, X: Any, favorable: Any, threshold: float | None, probe: bool, labels: Any = None
+) -> Model:
+    inner = given.model if isinstance(given, Loaded) else given
+    if inner is not None and foreign_model(inner) is None:
+        model = _ours(getattr(inner, "best_estimator_", inner), threshold)
+        return _probing_ours(model, model.table(X)) if probe else model
     # scikit-learn takes a second to load, which our own policies do without.
-    from glim_rs.foreign.importing import rule_and_judge, subject_for
+    from glim_rs.foreign.importing import black_box_for, import_or_probe
+    from glim_rs.foreign.recognition import is_function
 
-    columns, classes = as_table(X), None
-    subject, is_function = subject_for(inner, columns, favorable, threshold)
-    if not is_function:
-        own = np.array(subject.classes)
-        names = label_names(own, labels, subject.library)
+    table, classes = as_table(X), None
+    box = black_box_for(inner, table, favorable, threshold, from_file=given is not inner)
+    if not is_function(inner):
+        own = np.array(box.classes)
+        names = label_names(own, labels, box.library)
         classes = chosen(own, names, favorable)
-        favorable = classes.favorable
-    side = 1 if classes is None else classes.favorable_index
-    rule, judge = rule_and_judge(subject, columns, side, threshold, probe, model is not inner)
-    layout = None if judge.presenter.keys is None else tuple(judge.presenter.keys)
-    rule = rule or Opaque(as_table(columns.source, layout), QUERIES, layout)
-    policy = Adopted(model, rule, subject.description, judge, classes, favorable, threshold, layout)
-    if classes is not None and names is not own:
-        check_order(classes, labels, policy.decision_function(X))
-    return policy
-
-
-def _again(old: Adopted, X: Any, threshold: float | None, probe: bool) -> Adopted:
-    """From the same model, with the same classes and limits."""
-    favorable = old.favorable_
-    if old.judge is not None and old._classes is not None and not old.is_ours:
-        favorable = old.judge.presenter.subject.classes[old.judge.side]
-    new = _adopted(old.model, X, favorable, threshold, probe or isinstance(old.rule, Opaque))
-    limits = getattr(old.rule, "effort", 1.0), getattr(old.rule, "queries", QUERIES)
-    rule = _with_limits(new.rule, *limits)
-    return replace(new, rule=rule, _classes=old._classes, favorable_=old.favorable_)
-
-
-def _ours(model: Any, threshold: float | None) -> Adopted:
-    rule = getattr(model, "policy_", model)
-    return Adopted(
-        model,
-        rule if threshold is None else rule._shifted(log_odds(threshold)),
-        describe(rule)[0],
-        _classes=getattr(model, "_classes", None),
-        favorable_=getattr(model, "favorable_", None),
+        box = replace(box, side=classes.favorable_index)
+    policy, box = import_or_probe(box, table, probe)
+    layout = None if box.inputs.keys is None else tuple(box.inputs.keys)
+    model = Model(
+        policy or ProbedPolicy.of(as_table(table.source, layout), QUERIES, layout),
+        classes,
+        columns=layout,
+        original=given,
+        verifier=box,
+        description=box.description,
+        favorable_=favorable,
         threshold=threshold,
-        columns=rule.columns,
     )
+    if classes is not None and names is not own:
+        check_order(classes, labels, model.decision_function(X))
+    return model
 
 
-def _probing_ours(policy: Adopted, columns: Table) -> Adopted:
-    description, scores, cutoff = policy.description, policy.rule.decision_function, 0.0
-    if (decider := getattr(policy.model, "_decider", None)) is not None:
-        description, scores = f"The language model {decider.model.name}", policy.model._scores
-        cutoff = log_odds(policy.threshold or 0.5)
-    subject = Subject(
+def _again(old: Model, X: Any, threshold: float | None, probe: bool) -> Model:
+    """From the same original, with the same classes and limits."""
+    favorable, original = old.favorable_, old if old.original is None else old.original
+    if old.classes is not None and (box := _black_box(old)) is not None:
+        favorable = box.classes[box.side]
+    new = _adopted(original, X, favorable, threshold, probe or old.is_probed)
+    limits = getattr(old.policy, "effort", 1.0), getattr(old.policy, "queries", QUERIES)
+    policy = _with_limits(new.policy, *limits)
+    return replace(new, policy=policy, classes=old.classes, favorable_=old.favorable_)
+
+
+def _original(model: Model) -> Any:
+    return model.policy if model.original is None else model.original
+
+
+def _black_box(model: Model) -> BlackBox | None:
+    """Of a model from another library."""
+    box = model.verifier
+    return box if isinstance(box, BlackBox) and foreign_model(model) is not None else None
+
+
+def _with_labels(model: Model, labels: Any, X: Any) -> Model:
+    """With the label's values as the names of the classes, if those have none."""
+    if model.classes is None or (box := _black_box(model)) is None:
+        return model
+    names = label_names(model.classes.values, labels, box.library)
+    if names is model.classes.values:
+        return model
+    classes = Classes(names, model.classes.favorable_index)
+    check_order(classes, labels, model.decision_function(X))
+    return replace(model, classes=classes)
+
+
+def _check_favorable(model: Model, favorable: Any) -> None:
+    if (known := model.classes) is None or favorable is None:
+        return
+    own = known.values if (box := _black_box(model)) is None else np.array(box.classes)
+    if chosen(own, known.values, favorable).favorable_index != known.favorable_index:
+        how = "trained" if box is None else "adopted"
+        raise GlimError(f"The model was {how} with favorable={known.favorable!r}; leave it out.")
+
+
+def _ours(given: Any, threshold: float | None) -> Model:
+    """`given` is a policy or a fitted estimator."""
+    model = Model.of(given) if isinstance(given, Policy) else given._model()
+    policy = model.policy if threshold is None else model.policy._shifted(log_odds(threshold))
+    return replace(model, policy=policy, original=given, threshold=threshold)
+
+
+def _probing_ours(model: Model, table: Table) -> Model:
+    box, policy = _black_box_of_ours(model), ProbedPolicy.of(table, QUERIES, model.columns)
+    return replace(model, policy=policy, verifier=box, description=box.description)
+
+
+def _black_box_of_ours(model: Model) -> BlackBox:
+    description, scores, cutoff = model.description, model.policy.decision_function, 0.0
+    if model.llm is not None:
+        description = f"The language model {model.llm.model.name}"
+        published = _ours(model.original, None).policy
+        scores, cutoff = partial(model.llm.scores, published), log_odds(model.threshold or 0.5)
+    return BlackBox(
         description,
-        lambda table: scores(as_table(table, policy.columns)) >= cutoff,
-        margin=lambda table: scores(as_table(table, policy.columns)) - cutoff,
+        lambda table: scores(model.table(table)) >= cutoff,
+        margin=lambda table: scores(model.table(table)) - cutoff,
+        link="margin",
         tie=1,
+        rebuild=partial(_black_box_of_ours, model),
     )
-    judge = Judge(Presenter(subject, columns), "margin", side=1)
-    rule = Opaque(columns, QUERIES, policy.columns)
-    return replace(policy, rule=rule, judge=judge, description=description)
 
 
 def _with_limits(rule: Policy, effort: float, queries: int) -> Policy:
     """The defaults leave a policy's own limits as they are."""
     if isinstance(rule, TreePolicy) and effort not in (1, rule.effort):
         return replace(rule, effort=effort)
-    if isinstance(rule, Opaque) and queries not in (QUERIES, rule.queries):
+    if isinstance(rule, ProbedPolicy) and queries not in (QUERIES, rule.queries):
         return replace(rule, queries=queries)
     return rule

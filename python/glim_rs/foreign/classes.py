@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glim_rs.errors import GlimError, warn
 from glim_rs.tables.labels import Classes, distinct, labels_of
 from glim_rs.tables.levels import level_name
-from glim_rs.errors import GlimError, warn
 
 
 def label_names(classes: NDArray[Any], labels: Any, library: str | None) -> NDArray[Any]:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import _core, checks
-from glim_rs.tables import Table
-from glim_rs.tables.levels import LevelIndex
-from glim_rs.tables.buffers import Schema
 from glim_rs.errors import GlimError
 from glim_rs.game.rules import Game
 from glim_rs.game.terms import Choice, Feature
+from glim_rs.tables import Table
+from glim_rs.tables.buffers import Schema
+from glim_rs.tables.levels import LevelIndex
 
 
 class BoundGame:

@@ -4,9 +4,9 @@ import dataclasses
 import re
 from typing import Any
 
-from glim_rs.tables import as_table
 from glim_rs.errors import GlimError
 from glim_rs.game.rules import Game
+from glim_rs.tables import as_table
 
 
 def expanded(game: Game, X: Any) -> Game:

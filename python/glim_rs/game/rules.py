@@ -8,13 +8,13 @@ import numpy as np
 
 from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
-from glim_rs.tables import Table, as_table
-from glim_rs.tables.buffers import Schema, Summary, merged_summaries
-from glim_rs.tables.stream import Batch, Stream
-from glim_rs.tables.levels import level_name
-from glim_rs.tables.schema import Survey
 from glim_rs.errors import GlimError
 from glim_rs.game.terms import Choice, Feature
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.buffers import Schema, Summary, merged_summaries
+from glim_rs.tables.levels import level_name
+from glim_rs.tables.schema import Survey
+from glim_rs.tables.stream import Batch, Stream
 
 COSTS = tuple(_core.COST_NAMES)
 MAX_MAHALANOBIS_FEATURES = 500

@@ -9,8 +9,8 @@ import numpy as np
 
 from glim_rs import checks
 from glim_rs.checks import settle
-from glim_rs.tables.levels import level_name
 from glim_rs.errors import GlimError
+from glim_rs.tables.levels import level_name
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from glim_rs import _core, checks
 from glim_rs.checks import Key
+from glim_rs.errors import GlimError, warn
 from glim_rs.tables import Table, as_table
 from glim_rs.tables.buffers import Buffers, Schema
 from glim_rs.tables.schema import KEPT_LEVELS
-from glim_rs.errors import GlimError, warn
 
 
 class Policy(ABC):
@@ -73,5 +73,7 @@ class BoundPolicy:
             if len(levels) < KEPT_LEVELS and (unknown := self.table.coded(at, levels)[1])
         ]
         if unseen:
-            warn(f"The policy has not seen these levels, and scores all alike: {'; '.join(unseen)}.")
+            warn(
+                f"The policy has not seen these levels, and scores all alike: {'; '.join(unseen)}."
+            )
         return buffers

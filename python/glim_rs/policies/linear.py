@@ -8,9 +8,9 @@ import numpy as np
 
 from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
-from glim_rs.tables.levels import level_name
 from glim_rs.errors import GlimError
 from glim_rs.policies.base import Policy
+from glim_rs.tables.levels import level_name
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from glim_rs.policies.linear import LinearPolicy
 from glim_rs.policies.mlp import MLPPolicy
 from glim_rs.policies.trees import Tree, TreePolicy
 
-
 POLICIES = ("linear", "trees", "mlp", "gnn")
 
 

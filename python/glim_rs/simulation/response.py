@@ -98,6 +98,8 @@ def joined_responses(parts: Sequence[Response]) -> Response:
         parts[0],
         _status=np.concatenate([part._status for part in parts]),
         cost=np.concatenate([part.cost for part in parts]),
-        _open_rows=np.concatenate([p._open_rows + at for p, at in zip(parts, starts, strict=False)]),
+        _open_rows=np.concatenate(
+            [p._open_rows + at for p, at in zip(parts, starts, strict=False)]
+        ),
         _open_bounds=np.concatenate([part._open_bounds for part in parts]),
     )

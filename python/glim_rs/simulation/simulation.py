@@ -16,7 +16,7 @@ from glim_rs.policies.probed import ProbedPolicy
 from glim_rs.simulation.response import Response
 from glim_rs.simulation.setting import Setting
 from glim_rs.simulation.verification import confirmed, judged, probed
-from glim_rs.tables import Flags, Floats, Vector, as_table
+from glim_rs.tables import Flags, Floats, Vector
 
 
 class ExpectedOutcome(NamedTuple):
@@ -50,7 +50,7 @@ class Simulation:
         if (game := model.game if game is None else game) is None:
             what = "A bare policy" if model.verifier is None else "Your own model"
             raise GlimError(f"{what} needs a game. Pass one, such as Game.from_data(X).")
-        self.table, self.game = as_table(X, model.columns), game
+        self.table, self.game = model.table(X), game
         self.behavior = model.behavior_for(behavior)
         bound, policy = BoundGame(game, self.table), model.policy
         if isinstance(policy, ProbedPolicy):

@@ -69,11 +69,11 @@ def probed(setting: Setting, verifier: Verifier, queries: int) -> Response:
     status = np.where(accepted, STATUS["already_accepted"], STATUS["not_found"]).astype(np.uint8)
     rows = rejected = everyone[~accepted]
     if len(rows):
-        scores = verifier.scores(pricer.columns(rows, points.at(rows)))
-        found = probe(pricer, verifier, rows, scores, queries)
+        scores = verifier.scores(pricer.submitted(rows, points.at(rows)))
+        found = probe(pricer, verifier.scores, rows, scores, queries)
         rows, found = rows[np.isfinite(found.cost)], found.at(np.isfinite(found.cost))
     if len(rows):
-        holds = verifier.accepts(pricer.columns(rows, found))
+        holds = verifier.accepts(pricer.submitted(rows, found))
         points.put(rows[holds], found.at(holds))
         status[rows[holds]] = STATUS["moved"]
     bounds = np.zeros(len(rejected))

@@ -1,8 +1,5 @@
 """Labels, and the weights of rows."""
 
-from glim_rs.tables.table import Table
-from glim_rs.tables.types import Vector
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs import checks
-from glim_rs.tables.levels import LevelIndex
 from glim_rs.errors import GlimError, warn
+from glim_rs.tables.levels import LevelIndex
+from glim_rs.tables.table import Table
+from glim_rs.tables.types import Vector
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Levels of categorical columns and labels. A level is known by its spelling as text."""
 
-from collections import Counter
 import numbers
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,8 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key, listing
-from glim_rs.tables.cells import PADDING, TEXT_GAPS
 from glim_rs.errors import GlimError
+from glim_rs.tables.cells import PADDING, TEXT_GAPS
+
+MAX_LEVELS = 10_000
+"""A categorical column with more distinct values is refused."""
 
 
 def level_name(value: Any) -> str:
@@ -91,7 +94,7 @@ class Levels(NamedTuple):
         index, other, missing = LevelIndex(levels), len(levels), len(levels) + 1
 
         def code(name: str) -> int:
-            found, is_gap = index.find(name), name.strip() in {"", *TEXT_GAPS}
+            found, is_gap = index.find(name), name.strip(PADDING).strip() in TEXT_GAPS
             return (missing if is_gap else other) if found is None else found
 
         codes = np.array([*map(code, self.names), missing], dtype=np.uint32)[self.places]

@@ -8,9 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.tables.table import Table, NewLevels, NewNumbers
+from glim_rs.tables.table import NewLevels, NewNumbers, Table
 from glim_rs.tables.types import Floats, Rows, as_floats, numpy_type, series_of_objects
-from glim_rs.tables.levels import typed_levels
 
 
 class ArrayTable(Table):

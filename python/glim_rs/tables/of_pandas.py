@@ -45,7 +45,10 @@ class PandasTable(Table):
                     column = column.cat.add_categories(sorted(absent))
             else:
                 rows, new = numbers[position][0], numbers[position][1][numbers[position][0]]
-                if position in widened or stored is None:
+                if self._kind(position) == "string":
+                    # Numbers among markers of missing values.
+                    new = new.astype(str)
+                elif position in widened or stored is None:
                     column = column.astype(
                         "float64" if isinstance(column.dtype, np.dtype) else "Float64"
                     )
@@ -104,7 +107,7 @@ class PandasTable(Table):
             values, places = self._distinct(position)
             return series_of_objects(values).extend_constant(None, 1).gather(places)
         if dtype is not None and dtype.kind == "f":
-            return pl.Series(self.numbers(position))
+            return pl.Series(self._numbers(position))
         if dtype is not None:
             series = pl.Series(column.to_numpy(dtype, na_value=dtype.type(0).item()))
             return series.scatter(np.flatnonzero(column.isna().to_numpy()), None)

@@ -1,6 +1,5 @@
 """The view of a Polars frame."""
 
-from glim_rs.tables.forks import check_polars
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.tables.table import Table, NewLevels, NewNumbers
+from glim_rs.tables.forks import check_polars
+from glim_rs.tables.table import NewLevels, NewNumbers, Table
 from glim_rs.tables.types import Rows, numpy_type
-from glim_rs.tables.levels import typed_levels
 
 
 class PolarsTable(Table):
@@ -27,7 +26,7 @@ class PolarsTable(Table):
         return type(self)(detached(self._frame), self.keys)
 
     def dtype(self, position: int) -> np.dtype[Any] | None:
-        return numpy_type(self.series(position).dtype)
+        return numpy_type(self._series(position).dtype)
 
     def _series(self, position: int) -> pl.Series:
         return self._frame.to_series(position)
@@ -35,21 +34,24 @@ class PolarsTable(Table):
     def replaced(self, numbers: NewNumbers, levels: NewLevels, widened: set[int]) -> Any:
         changed = []
         for position, (rows, new) in numbers.items():
-            series = self.series(position)
+            series = self._series(position)
+            if series.dtype == pl.String:
+                # Numbers among markers of missing values.
+                changed.append(_scattered(series, rows, pl.Series(new[rows])))
+                continue
             if position in widened or (self.dtype(position) == np.float64):
                 series = series.cast(pl.Float64)
             if series.dtype.is_float():
                 values = pl.Series(series.name, new).cast(series.dtype)
-                # Rows that stay are already in `new`, but a null has become NaN.
-                changed.append(
-                    values.zip_with(pl.Series(rows), series) if series.has_nulls() else values
-                )
+                # Rows that stay are already in `new`, but a missing value has become NaN.
+                has_gaps = series.has_nulls() or self._markers
+                changed.append(values.zip_with(pl.Series(rows), series) if has_gaps else values)
             else:
                 moved = self._new_numbers(position, new[rows], series.filter(rows).to_numpy())
                 changed.append(_scattered(series, rows, pl.Series(moved)))
         for position, (rows, names) in levels.items():
             new = self._new_levels(position, names)
-            changed.append(_scattered(self.series(position), rows, new))
+            changed.append(_scattered(self._series(position), rows, new))
         return self._frame.with_columns(changed)
 
 

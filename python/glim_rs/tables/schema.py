@@ -10,15 +10,13 @@ import polars as pl
 from glim_rs.checks import joined, listing
 from glim_rs.errors import GlimError, named, warn
 from glim_rs.tables.buffers import Schema
-from glim_rs.tables.leaks import leaks
-from glim_rs.tables.levels import LevelIndex
+from glim_rs.tables.leaks import warn_of_leaky_columns
+from glim_rs.tables.levels import MAX_LEVELS, LevelIndex
 from glim_rs.tables.screen import SAMPLE_ROWS, set_aside
 from glim_rs.tables.screen_in_batches import set_aside_in_batches
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.tables.table import Table
 
-MAX_LEVELS = 10_000
-"""A categorical column with more distinct values is refused."""
 KEPT_LEVELS = 100
 """Beyond the commonest this many, levels share one weight."""
 
@@ -73,17 +71,9 @@ class Survey:
         return Schema([at for at in used if at not in levels], levels)
 
     def warn_of_leaks(self, schema: Schema) -> None:
-        if not self._head.is_named:
-            return
-        sample = self._sample
-        found = leaks(_frame(sample.table, [*schema.numeric, *schema.levels]), sample.qualified)
-        if found:
-            shown = [f"{name!r} ({accuracy:.1%})" for name, accuracy in found.items()]
-            warn(
-                "Each of these columns alone predicts the label almost perfectly (balanced "
-                f"accuracy): {joined(shown)}. If one is known only after the outcome, "
-                f"{leave_out()}."
-            )
+        if self._head.is_named:
+            sample, used = self._sample, [*schema.numeric, *schema.levels]
+            warn_of_leaky_columns(_frame(sample.table, used), sample.qualified)
 
     def _check_levels(
         self, counts: Mapping[int, Counter[str]], priced: Mapping[int, Sequence[str]]
@@ -115,8 +105,7 @@ class Survey:
 
 
 def _frame(table: Table, positions: Sequence[int]) -> pl.DataFrame:
-    columns = {str(table.keys[at]): table.series(at) for at in positions}
-    return pl.DataFrame(columns)
+    return pl.DataFrame({str(table.keys[at]): table.series(at) for at in positions})
 
 
 def _count_levels(positions: Sequence[int], batch: Batch[Table]) -> list[Counter[str]]:

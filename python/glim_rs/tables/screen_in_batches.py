@@ -6,19 +6,15 @@ Each is screened as a short column that has what matters of the whole one.
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from glim_rs.tables.buffers import Schema, Summary
+from glim_rs.tables.counts import add_counts, count_values, is_complete, stand_in
 from glim_rs.tables.levels import present
-from glim_rs.tables.of_polars import detached
 from glim_rs.tables.screen import set_aside
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.tables.table import Table
 
-_COUNTED_VALUES = 10_000
-"""Of more values, those with the lowest hashes are counted: a sample, each with its full count."""
-_STAND_IN_ROWS = 200_000
 _PROBE_ROWS = 200
 
 _Profile = tuple[Summary | None, pl.DataFrame | None]
@@ -43,12 +39,12 @@ def _reason(
     short = sample
     if counts is not None:
         has_gaps = summary.has_gaps if summary else counts["count"].sum() < rows
-        short = _stand_in(counts).alias(sample.name).extend_constant(None, int(has_gaps))
+        short = stand_in(counts, sample.name).extend_constant(None, int(has_gaps))
     elif summary is not None:
         ends = [summary.lowest, summary.highest] * 3 if summary.weight else []
         short = pl.Series(sample.name, [*ends, *[None] * summary.has_gaps], pl.Float64)
     # A sample of a counter is too sparse to look like one.
-    if counts is not None and summary and summary.whole and counts.height > _COUNTED_VALUES:
+    if counts is not None and summary and summary.whole and not is_complete(counts):
         dense = summary.highest - summary.lowest < 2 * summary.weight
         if dense and (counts["count"] == 1).all():
             return "an id"
@@ -70,26 +66,11 @@ def _counts(column: pl.Series, summary: Summary | None) -> pl.DataFrame | None:
         spread_out = column.gather_every(max(len(column) // _PROBE_ROWS, 1)).drop_nulls()
         if not summary.whole or spread_out.n_unique() < len(spread_out) / 2:
             return None
-    counts = present(column).drop_nulls().alias("value").value_counts()
-    return _bounded(counts.cast({"count": pl.Int64}))
+    return count_values(present(column))
 
 
 def _merged(first: _Profile, second: _Profile) -> _Profile:
     summary = first[0] and second[0] and first[0].merge(second[0])
     if first[1] is None or second[1] is None:
         return summary, None
-    return summary, _bounded(pl.concat([first[1], second[1]]).group_by("value").sum())
-
-
-def _bounded(counts: pl.DataFrame) -> pl.DataFrame:
-    if counts.height > _COUNTED_VALUES:
-        counts = counts.bottom_k(_COUNTED_VALUES + 1, by=pl.col("value").hash())
-    return detached(counts)
-
-
-def _stand_in(counts: pl.DataFrame) -> pl.Series:
-    """A column with these values and counts; or, if that would be long, these proportions."""
-    ordered = counts.sort("value")
-    sizes = ordered["count"].to_numpy()
-    sizes = np.ceil(sizes * min(1.0, _STAND_IN_ROWS / max(sizes.sum(), 1))).astype(np.int64)
-    return ordered["value"].gather(np.arange(len(sizes)).repeat(sizes))
+    return summary, add_counts(first[1], second[1])

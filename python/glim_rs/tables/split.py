@@ -1,18 +1,19 @@
 """A labeled table, cut into training and test rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs import checks
-from glim_rs.tables import as_table
-from glim_rs.tables.labels import Classes, distinct, labels_of
 from glim_rs.errors import GlimError, warn
+from glim_rs.tables import Table, as_table
+from glim_rs.tables.labels import Classes, distinct, labels_of
+from glim_rs.tables.stream import Batch, Stream
 
 TEST_SHARE = 0.2
 RUN_ROWS = 1 << 20
@@ -30,16 +31,11 @@ class Labeled:
     ignored: list[str]
 
 
-@dataclass(frozen=True)
-class Split:
-    train: pl.DataFrame
-    train_qualified: NDArray[np.bool_]
-    test: pl.DataFrame
-    test_qualified: NDArray[np.bool_]
-    label: str
-    classes: Classes
-    held_out: NDArray[np.bool_] | None = None
-    """On a graph both sides keep every row, and this tells whose labels are for testing."""
+class Split(NamedTuple):
+    """On a graph both have every row, and a weight of 0 for those of the other."""
+
+    train: Stream[Table]
+    test: Stream[Table]
 
 
 class Draw:
@@ -104,29 +100,31 @@ def labeled(
 
 
 def split_rows(
-    rows: Labeled, test: pl.DataFrame | None, seed: int, on_graph: bool = False
+    rows: Labeled,
+    test: pl.DataFrame | None,
+    seed: int,
+    on_graph: bool = False,
+    groups: pl.Series | None = None,
 ) -> Split:
-    """Test on `test` or, without it, on a seeded fifth of each class."""
+    """Test on `test` or, without it, on a seeded fifth of each class. `groups` has a value for each
+    row of the table that the test rows come from."""
+    every = Batch(as_table(rows.features), rows.qualified)
     if test is not None and on_graph:
         raise GlimError("--test cannot go with a graph: a fifth of its nodes is held out.")
     if test is not None:
         label = _name(test, rows.label, "For the test table, --label")
+        groups = None if groups is None else groups.filter(test[label].is_not_null())
         test, labels = _with_labels(test, label)
         qualified = rows.classes.qualified(labels, f"The test table's column {label!r}")
-        return Split(rows.features, rows.qualified, test, qualified, rows.label, rows.classes)
+        return Split(Stream.of(every), Stream.of(Batch(as_table(test), qualified, None, groups)))
     totals = np.bincount(rows.qualified, minlength=2).tolist()
     held_out = Draw(seed, rows.label, totals).held_out(rows.qualified)
     if on_graph:
-        training = (rows.features, rows.qualified & ~held_out)
-        return Split(*training, rows.features, rows.qualified, rows.label, rows.classes, held_out)
-    return Split(
-        rows.features.filter(~held_out).rechunk(),
-        rows.qualified[~held_out],
-        rows.features.filter(held_out).rechunk(),
-        rows.qualified[held_out],
-        rows.label,
-        rows.classes,
-    )
+        train = Batch(every.table, rows.qualified & ~held_out, 1.0 - held_out)
+        tested = Batch(every.table, rows.qualified, held_out.astype(np.float64), groups)
+        return Split(Stream.of(train), Stream.of(tested))
+    tested = replace(every, groups=groups).take(held_out)
+    return Split(Stream.of(every.take(~held_out)), Stream.of(tested))
 
 
 def check_unlabeled(absent: int, rows: int, label: str) -> None:

@@ -1,5 +1,6 @@
 """One view of any table, which converts each column once."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +14,7 @@ from glim_rs import checks
 from glim_rs.checks import Key
 from glim_rs.errors import GlimError
 from glim_rs.tables.buffers import Buffers, Schema
+from glim_rs.tables.conventions import without_markers
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.levels import Levels, fold, typed_levels
 from glim_rs.tables.types import Codes, Flags, Floats, Rows, as_floats, is_single
@@ -50,6 +52,7 @@ class Table(ABC):
                 raise GlimError(f"The table has {count} columns named {key!r}. Rename one.")
         self.keys = list(keys)
         self.source, self.rows = source, rows
+        self._markers: Sequence[str] = ()
         self._levels: dict[int, Levels] = {}
         self._kept: dict[Any, Any] = {}
 
@@ -89,17 +92,21 @@ class Table(ABC):
 
     def series(self, position: int) -> pl.Series:
         check_polars()
-        return self._series(position)
+        series = self._series(position)
+        return without_markers(series, self._markers) if self._markers else series
 
     def numbers(self, position: int) -> Floats:
         """A float32 or float64 column, with NaN where it is missing."""
         if (matrix := self._kept.get("matrix")) is not None:
             return matrix[:, position]  # type: ignore[no-any-return]
-        return self._once(("numbers", position), lambda: self._numbers(position))
+        # The quicker ways of a kind of table know nothing of markers.
+        read = (Table if self._markers else type(self))._numbers
+        return self._once(("numbers", position), lambda: read(self, position))
 
     def levels(self, position: int) -> Levels:
         if position not in self._levels:
-            self._levels[position] = self._find_levels(position)
+            find = (Table if self._markers else type(self))._find_levels
+            self._levels[position] = find(self, position)
         return self._levels[position]
 
     def coded(self, position: int, levels: Sequence[str]) -> tuple[Codes, list[str]]:
@@ -108,7 +115,7 @@ class Table(ABC):
 
     def encode(self, schema: Schema, threads: int | None = None) -> Buffers:
         """The columns of `schema` as the core reads them. Floats are borrowed, not copied."""
-        is_whole = list(schema.numeric) == list(range(len(self.keys)))
+        is_whole = [*schema.numeric] == [*range(len(self.keys))] and not self._markers
 
         def encode() -> Buffers:
             numbers = self._once("matrix", self._matrix) if is_whole else None
@@ -126,8 +133,19 @@ class Table(ABC):
         if rows.dtype == bool and rows.all():
             return self
         taken = self._take(np.flatnonzero(rows) if rows.dtype == bool else rows)  # type: ignore[arg-type]
-        taken._levels = {at: Levels(own.names, own.places[rows]) for at, own in self._levels.items()}
+        taken._markers = self._markers
+        taken._levels = {
+            at: Levels(own.names, own.places[rows]) for at, own in self._levels.items()
+        }
         return taken
+
+    def with_missing(self, markers: Sequence[str]) -> "Table":
+        """The same source, with these cells read as missing values."""
+        if not markers or markers == self._markers:
+            return self
+        marked = copy.copy(self)
+        marked._markers, marked._levels, marked._kept = markers, {}, {}
+        return marked
 
     def detached(self) -> Self:
         """The same rows, holding on to no memory of a table that they were taken from."""
@@ -154,7 +172,11 @@ class Table(ABC):
 
     def _numbers(self, position: int) -> Floats:
         series = self.series(position)
-        if self.dtype(position) is None and series.null_count() < len(series):
+        if self._markers and series.dtype == pl.String:
+            # A marker such as "n/a" made text of the whole column.
+            numbers = series.str.strip_chars().cast(pl.Float64, strict=False)
+            series = numbers if numbers.count() == series.count() else series
+        if self.dtype(position) is None and not series.dtype.is_float() and series.count():
             raise GlimError(
                 f"Column {self.keys[position]!r} must hold numbers, but it holds values such as "
                 f"{series.drop_nulls()[0]!r}. Convert it, or treat it as a category (a Choice)."
@@ -171,7 +193,7 @@ class Table(ABC):
 
     def _new_levels(self, position: int, new: Levels) -> pl.Series:
         """`new` in the column's type."""
-        dtype = self.series(position).dtype
+        dtype = self._series(position).dtype
         names = pl.Series(new.names, dtype=pl.String).gather(new.places)
         return typed_levels(names, dtype, self.keys[position])
 

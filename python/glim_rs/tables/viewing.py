@@ -1,6 +1,5 @@
 """Tells what kind of table it is given."""
 
-from glim_rs.tables.forks import check_polars
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +9,12 @@ import polars as pl
 
 from glim_rs import checks
 from glim_rs.checks import Key
-from glim_rs.tables.table import Table
+from glim_rs.errors import GlimError
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.of_array import ArrayTable
 from glim_rs.tables.of_pandas import PandasTable
 from glim_rs.tables.of_polars import PolarsTable
-from glim_rs.tables.types import Rows
-from glim_rs.errors import GlimError
+from glim_rs.tables.table import Table
 
 
 def as_table(table: Any, layout: Sequence[Key] | None = None) -> Table:
@@ -31,7 +30,10 @@ def as_table(table: Any, layout: Sequence[Key] | None = None) -> Table:
         keys = [key if isinstance(key, int) else str(key) for key in table.columns.tolist()]
         return PandasTable(table, _keys(keys, layout))
     if hasattr(table, "toarray"):
-        raise GlimError("X is a sparse matrix; pass X.toarray().")
+        raise GlimError(
+            "X is a sparse matrix; pass X.toarray(). If the model is XGBoost, it took the cells "
+            "that the matrix leaves out for missing: make those NaN, and not 0."
+        )
     try:
         array = np.asarray(table)
         if isinstance(table, np.ma.MaskedArray):

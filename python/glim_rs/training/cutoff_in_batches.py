@@ -12,8 +12,8 @@ import numpy as np
 
 from glim_rs import _core
 from glim_rs.errors import GlimError
-from glim_rs.tables.batches import Batches
 from glim_rs.tables import Vector
+from glim_rs.tables.batches import Batches
 from glim_rs.tables.buffers import Buffers
 from glim_rs.tables.stream import Batch
 

@@ -99,7 +99,9 @@ class Layout:
         for k, (at, summary) in enumerate(zip(self.schema.numeric, summaries, strict=True)):
             if is_extreme[k]:
                 ends = np.array([summary.lowest, summary.highest])
-                extreme.append(f"{self.keys[at]!r} ({ends[abs(ends - self.centers[k]).argmax()]:g})")
+                extreme.append(
+                    f"{self.keys[at]!r} ({ends[abs(ends - self.centers[k]).argmax()]:g})"
+                )
             if at in game.features and game.features[at].reach > 1e6 * self.spreads[k]:
                 far.append(self.keys[at])
         if extreme:

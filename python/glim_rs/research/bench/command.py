@@ -12,9 +12,9 @@ from typing import Any
 import polars as pl
 
 from glim_rs import _core
+from glim_rs.errors import GlimError
 from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.timed import Kernel, Timed, require
-from glim_rs.errors import GlimError
 
 READ = "import sys, polars; polars.read_csv(sys.argv[1], glob=False, **{options!r})"
 

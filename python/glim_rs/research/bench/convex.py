@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glim_rs.errors import import_extra
 from glim_rs.research.bench.baselines import Linear
 from glim_rs.research.bench.timed import Timed, require
-from glim_rs.errors import import_extra
 
 SOLVED_ROWS = 200
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from glim_rs.research.bench.timed import Kernel, Timed, require
-from glim_rs.research.bench.workload import Workload
 from glim_rs.estimator import StrategicClassifier
 from glim_rs.game import Game
+from glim_rs.research.bench.timed import Kernel, Timed, require
+from glim_rs.research.bench.workload import Workload
 
 
 def strategic(X: Any, y: Any, game: Game, threads: int | None, solver: str = "gradient") -> Any:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from glim_rs.encounter import respond
 from glim_rs.research.bench import baselines, convex
 from glim_rs.research.bench.timed import Kernel, Timed, require
 from glim_rs.research.bench.workload import BOUND, Workload, mixed
 from glim_rs.tables import as_table
-from glim_rs.encounter import respond
 from glim_rs.training.loss import Loss
 from glim_rs.training.training import Training
 

@@ -8,13 +8,13 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from glim_rs import checks
+from glim_rs.errors import GlimError
 from glim_rs.research.bench import fitting, machine, workload
 from glim_rs.research.bench.kernels import KERNELS
 from glim_rs.research.bench.shapes import SHAPES
 from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.table_kernels import table_kernels
 from glim_rs.research.bench.timed import DisagreementError, Kernel, best_times
-from glim_rs.errors import GlimError
 
 VERSION = 1
 DEFAULT, DEFAULT_ROWS = "generated", 1_000_000

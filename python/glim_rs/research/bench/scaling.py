@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from glim_rs.encounter import respond
 from glim_rs.research.bench import behaviors, fitting, linear, machine
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.research.bench.workload import Workload, mixed
-from glim_rs.encounter import respond
 
 Call = Callable[[], Any]
 MIXED_ROWS = 200_000

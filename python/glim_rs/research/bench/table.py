@@ -11,11 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.atomic import write_text
-from glim_rs.tables.write import write_table
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile, format_game_file
 from glim_rs.scratch import scratch_folder
+from glim_rs.tables.write import write_table
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from glim_rs.encounter import respond
+from glim_rs.game import Game
 from glim_rs.research.bench import baselines, command, convex, fitting, trees
 from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.tables import as_table
 from glim_rs.tables.schema import KEPT_LEVELS
-from glim_rs.encounter import respond
-from glim_rs.game import Game
 from glim_rs.training.choose import gradient_solver
 from glim_rs.training.gradient import Optimizer
 from glim_rs.training.training import Training

@@ -8,14 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs import _core
+from glim_rs.encounter import respond
+from glim_rs.errors import import_extra
+from glim_rs.game import Feature, Game
 from glim_rs.research.bench import recourse
 from glim_rs.research.bench.recourse import Rows
 from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.research.bench.workload import BOUND, Workload
-from glim_rs.encounter import respond
-from glim_rs.errors import import_extra
-from glim_rs.game import Feature, Game
 
 COLUMNS, MOVABLE, REACH = 20, 10, 1.0
 TRAINING_ROWS, ROWS = 20_000, 10_000

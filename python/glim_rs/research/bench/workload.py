@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from glim_rs.research.bench.table import Table
 from glim_rs.game import Choice, Feature, Game
 from glim_rs.policies import LinearPolicy
+from glim_rs.research.bench.table import Table
 
 COLUMNS = 50
 BOUND = 2.0

@@ -11,10 +11,10 @@ from glim_rs import LinearPolicy, StrategicClassifier, evaluate, respond
 from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
 from glim_rs.attention.blocks import outer_block
+from glim_rs.policies.base import Policy
 from glim_rs.research.experiments.depth import outer_tokens
 from glim_rs.research.experiments.samples import Sample, fit_naive, sample_of, with_constant
 from glim_rs.research.experiments.sources import Source
-from glim_rs.policies.base import Policy
 
 Adapt = Callable[[Array, NDArray[np.bool_]], Policy]
 BLOCKS, ETA = 100, 1.0

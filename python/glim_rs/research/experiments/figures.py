@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from glim_rs.research.experiments.findings.section import Figure, Series
 from glim_rs.report.page import COLORS, MUTED, Chart, chart
+from glim_rs.research.experiments.findings.section import Figure, Series
 
 _MARKERS = "osD^v<>P"
 _WIDTH = 4.6

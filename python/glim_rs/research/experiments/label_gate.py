@@ -14,9 +14,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from glim_rs import respond
 from glim_rs.behaviors import GradientStep, Rational
-from glim_rs.tables.split import Split
 from glim_rs.research.experiments.samples import fit_naive
 from glim_rs.research.experiments.sources import Source
+from glim_rs.tables.split import Split
 
 STEPS = (0.1, 1.0, 10.0)
 """A step of size s moves each column by `s * weight * reach` reaches."""

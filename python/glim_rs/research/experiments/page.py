@@ -5,10 +5,10 @@ import json
 from typing import Any
 
 from glim_rs.errors import MissingExtraError, warn
+from glim_rs.report.page import check_extra, render
 from glim_rs.research.experiments.figures import draw
 from glim_rs.research.experiments.findings import sections_of
 from glim_rs.research.experiments.findings.section import VERDICT_RULE
-from glim_rs.report.page import check_extra, render
 
 PAGE = "report.html"
 

@@ -13,9 +13,9 @@ from glim_rs.attention.arrays import Array
 from glim_rs.attention.imitation import Imitator
 from glim_rs.behaviors import Behavior, Network
 from glim_rs.behaviors.named import behavior_from_fields
-from glim_rs.tables.graph import mixing_matrix
 from glim_rs.research.experiments.samples import Sample, sample_of
 from glim_rs.research.experiments.sources import Source
+from glim_rs.tables.graph import mixing_matrix
 
 EXAMPLES, QUERIES = 2000, 4000
 BANDWIDTHS = np.geomspace(0.3, 1e-4, 12).tolist()

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from glim_rs.research.experiments import adaptation, contexts, depth, label_gate, learned, pairs, scale
+from glim_rs.research.experiments import (
+    adaptation,
+    contexts,
+    depth,
+    label_gate,
+    learned,
+    pairs,
+    scale,
+)
 from glim_rs.research.experiments.accuracy import accuracy
 from glim_rs.research.experiments.language import prompt_settings
 from glim_rs.research.experiments.published import PAIRS

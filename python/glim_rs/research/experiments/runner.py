@@ -6,11 +6,11 @@ from typing import Any
 
 from glim_rs import __version__, datasets
 from glim_rs.errors import GlimError, warn
+from glim_rs.llm.runner import Progress
 from glim_rs.research.experiments.language import Sessions, cost_by_examples
 from glim_rs.research.experiments.plan import EXPERIMENTS, MEASURES, Job, Plan
 from glim_rs.research.experiments.sources import TITLES, Source, open_source
 from glim_rs.research.experiments.store import Part, Store
-from glim_rs.llm.runner import Progress
 
 RESULTS_VERSION = 1
 Failures = list[tuple[Job, str]]

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from glim_rs import Feature, Game, LinearPolicy, StrategicClassifier
 from glim_rs.attention.arrays import Array
-from glim_rs.research.experiments.sources import Source
 from glim_rs.policies.base import Policy
+from glim_rs.research.experiments.sources import Source
 
 MOST_ROWS = 50_000
 """Contexts hold at most a few thousand rows, so a larger table would add only time."""

@@ -10,9 +10,9 @@ from glim_rs import Feature, Game, metrics, respond
 from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
 from glim_rs.attention.blocks import game_block
-from glim_rs.tables import as_table
-from glim_rs.research.experiments.samples import with_constant
 from glim_rs.odds import sigmoid
+from glim_rs.research.experiments.samples import with_constant
+from glim_rs.tables import as_table
 from glim_rs.training.training import Training
 
 SOLVER_FEATURES = 50

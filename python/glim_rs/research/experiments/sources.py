@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from glim_rs import Game, datasets
-from glim_rs.tables.split import Labeled, Split, labeled, split_rows
 from glim_rs.datasets.catalog import look_up
 from glim_rs.datasets.loading import game_file_of
 from glim_rs.datasets.storage import find_files
 from glim_rs.errors import GlimError
 from glim_rs.game.file import read_game_file
 from glim_rs.game.patterns import expanded
+from glim_rs.tables.split import Labeled, Split, labeled, split_rows
 
 TABLES = {
     "adult": "Adult",

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from glim_rs.errors import GlimError, warn
 from glim_rs.tables.levels import level_name
 from glim_rs.tables.read.encoding import to_utf8
 from glim_rs.tables.read.options import Options
 from glim_rs.tables.read.source import load
-from glim_rs.errors import GlimError, warn
 
 _MOST_HEADING_LINES = 4
 

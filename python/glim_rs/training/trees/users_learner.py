@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from glim_rs.errors import GlimError, warn
 from glim_rs.tables.labels import Classes
 from glim_rs.training.rows import TrainingSet
-from glim_rs.errors import GlimError, warn
 from glim_rs.training.trees.learner import Learner
 
 _MONOTONE = ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc")

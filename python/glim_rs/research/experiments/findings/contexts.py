@@ -7,7 +7,15 @@ import numpy as np
 
 from glim_rs.research.experiments import published
 from glim_rs.research.experiments.contexts import METHODS, QUERIES, SIZES
-from glim_rs.research.experiments.findings.book import Book, Result, column, dig, featured, span, spread
+from glim_rs.research.experiments.findings.book import (
+    Book,
+    Result,
+    column,
+    dig,
+    featured,
+    span,
+    spread,
+)
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Series, Table
 from glim_rs.research.experiments.findings.stages import CLOSE
 

@@ -2,7 +2,12 @@
 
 from statistics import fmean
 
-from glim_rs.research.experiments.findings.accuracy import BASELINE_HEAD, TRAINED, baseline_cells, dots
+from glim_rs.research.experiments.findings.accuracy import (
+    BASELINE_HEAD,
+    TRAINED,
+    baseline_cells,
+    dots,
+)
 from glim_rs.research.experiments.findings.book import Book, Result, dig, small, span, spread
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Table
 from glim_rs.research.experiments.pairs import BANDWIDTHS, EXAMPLES, QUERIES

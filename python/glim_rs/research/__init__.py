@@ -1,0 +1,1 @@
+"""The benchmarks, and the reproduction of the paper. The library never imports them."""
