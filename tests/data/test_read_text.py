@@ -156,6 +156,7 @@ def test_a_long_cell_is_read_and_the_csv_modules_limit_is_left_alone(read):
         "\nSouth office, second quarter\nPrepared on Monday\nwho,debt,y",
         ",,\nSouth office,,\nwho,debt,y",
         ",,\nSouth,,",
+        ",,\nSouth office,Q2,\nwho,debt,y",
         "South office,,\nwho,debt,y",
         "Subtotal,12,3\n\nSouth office\nwho,debt,y",
         "Total,12,3\n\nSouth office",
@@ -168,6 +169,12 @@ def test_sections_are_one_table(read, between, rows):
     with pytest.warns(GlimWarning) as heard:
         assert read("\n".join(["North office", "who,debt,y", *lines])).rows() == expected
     assert any("titles among the rows, such as 'South" in str(w.message) for w in heard)
+
+
+@pytest.mark.parametrize("title", ["\n2024\nA,B,C", ",,\n2024,,\na,b,c"])
+def test_a_year_above_the_header_is_a_title(read, title):
+    with pytest.warns(GlimWarning):
+        assert read(f"a,b,c\n1,2,3\n{title}\n4,5,6\n").rows() == [(1, 2, 3), (4, 5, 6)]
 
 
 def test_a_sparse_row_is_no_title(read):
@@ -365,6 +372,7 @@ def test_columns_for_a_file_that_has_a_header(read):
         ('a,b\n1,2\n"', "quote opened in line 3"),
         ("a,b;c\nd,e;f\n", r"--separator ','.*--separator ';'"),
         (b"a,b\n1,2\n" + b"\0" * 512, "damaged"),
+        ("a,b\nx,y\nx,y\n\nSouth\nb,a\ny,x\n", "line 6 repeats the header in another order"),
         (b"a,b\n\x81\x8d,2\n", "--encoding"),
         ("a,b,c\n1,2,3\nSouth\n4,5,6\n", "line 3.*remove it if it is a title"),
         (bytes(range(256)) * 4, "not a text file"),

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import polars as pl
 
-from glim_rs.data.cells import NUMBER_GAPS, PADDING, is_word, shorten
+from glim_rs.data.cells import NUMBER_GAPS, is_word, shorten
+from glim_rs.data.levels import fold
 from glim_rs.data.read.buffer import Data, contains, count, has_bare_cr, lines, may_hold_codes
 from glim_rs.data.read.columns import Cells
 from glim_rs.data.read.encoding import to_utf8
@@ -189,7 +190,7 @@ def _rewrite(
     follows it.
     """
     output, width = io.StringIO(), len(layout.names)
-    writer = csv.writer(output)
+    writer, header = csv.writer(output), list(map(fold, layout.header))
     short: tuple[int, Row] | None = None  # Ragged, unless the header comes next.
     title = note = ""
     after_gap, next_line = False, lines_before + 1
@@ -205,13 +206,22 @@ def _rewrite(
         if is_blank(row) or row == ["```"] or row == ["\x1a"]:
             after_gap = True
             row = [""] * width
-        elif len(row) < width and len(row) <= 2 and is_word(row[0]):
+        elif len(row) < width and len(row) <= 2:
             note = note or row[0]
-            if not (len(row) == 1 and (after_gap or row[0].startswith("#"))):
+            if not (len(row) == 1 and is_word(row[0]) and (after_gap or row[0].startswith("#"))):
                 short = short or (line, row)
             continue
-        elif short and [cell.strip(PADDING) for cell in row] != layout.header:
-            raise _ragged(*short, width, options)
+        elif (
+            (note or short)
+            and (cells := list(map(fold, row[:width]))) != header
+            and (short or {*cells} == {*header})
+        ):
+            if short:
+                raise _ragged(*short, width, options)
+            raise options.error(
+                f"line {line} repeats the header in another order. Give every section the same "
+                "order of columns."
+            )
         elif len(row) < width or not is_blank(row[width:]):
             raise _ragged(line, row, width, options)
         else:

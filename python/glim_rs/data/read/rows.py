@@ -1,5 +1,7 @@
 """Find the rows and columns of a sheet or text file that are not data."""
 
+from typing import Literal
+
 import polars as pl
 
 from glim_rs.data.cells import NUMBER_GAPS, PADDING, is_word, shorten
@@ -7,6 +9,7 @@ from glim_rs.data.read.layout import Layout
 from glim_rs.data.read.options import Options
 
 TOTAL = r"(?i:(?:grand |sub-?)?totals?|sum|summe|gesamt):?"
+_LONGEST_TITLE = 4  # Rows.
 
 
 def keep_data(frame: pl.DataFrame, layout: Layout, options: Options) -> pl.DataFrame:
@@ -79,7 +82,7 @@ def _header_rows(frame: pl.DataFrame, layout: Layout) -> pl.Series:
     for column in frame:
         if not repeats.any():
             break
-        repeats &= _trimmed(column).fill_null("") == written[column.name]
+        repeats &= _trimmed(column).fill_null("").str.to_lowercase() == written[column.name].lower()
     return repeats
 
 
@@ -91,27 +94,33 @@ def _titles_and_notes(
     layout: Layout,
     options: Options,
 ) -> pl.Series:
-    """Rows of one text that stand apart: above a repeated header, or after an empty row."""
+    """Rows of a text or two that stand apart: above a repeated header, or after an empty row."""
     texts = [_trimmed(column) for column in frame if column.dtype == pl.String]
     if frame.width < 2 or not texts:
         return blank & False
     text = pl.select(pl.coalesce(texts)).to_series()
     filled = pl.DataFrame([~_is_empty(column) for column in frame]).sum_horizontal()
     is_text = text.str.contains(r"\p{L}") & ~text.str.to_lowercase().is_in(NUMBER_GAPS)
-    lone = (filled == 1) & is_text.fill_null(False) & ~header
-    apart = lone | blank
-    # What comes before and after each run of such rows. Null is the end of the table.
-    after_gap = gap.set(lone, None).forward_fill().fill_null(False)
-    above_header = header.set(apart, None).backward_fill()
-    is_note = above_header.is_null() & blank.set(lone, None).forward_fill().fill_null(False)
-    is_note &= ~_is_empty(frame[:, 0]) & text.str.contains(" ")
-    is_title = (above_header & (after_gap | layout.titled)) | (
-        above_header.is_not_null() & after_gap & (frame.width > 2)
+    lone = is_text.fill_null(False) & ~header & (filled == 1)
+    # Above a header, a title may also be a year, or have two cells.
+    sparse = ((filled == 1) | (is_text.fill_null(False) & (filled == 2))) & ~header
+
+    def near(mark: pl.Series, run: pl.Series, side: Literal["forward", "backward"]) -> pl.Series:
+        """Whether only a few rows of `run` lie between each row and a marked one."""
+        return mark.set(run, None).fill_null(strategy=side, limit=_LONGEST_TITLE).fill_null(False)
+
+    at_end = (lone | blank).cum_min(reverse=True)
+    after_blank = blank.set(lone, None).forward_fill()
+    notes = lone & at_end & after_blank & ~_is_empty(frame[:, 0]) & text.str.contains(" ")
+    notes = notes.fill_null(False)
+    titles = (
+        (sparse & near(gap, sparse, "forward") & near(header, sparse | blank, "backward"))
+        | (lone & layout.titled & near(header, lone | blank, "backward"))
+        | (lone & near(gap, lone, "forward") & ~at_end & (frame.width > 2))
     )
-    notes, titles = (lone & found.fill_null(False) for found in (is_note, is_title))
     for found, at_foot in ((titles, False), (notes, True)):
         if found.any():
-            announce_skipped(text.filter(found)[0], at_foot, options)
+            announce_skipped(text.filter(found)[0] or "", at_foot, options)
     return notes | titles
 
 
