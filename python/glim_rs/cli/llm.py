@@ -149,7 +149,7 @@ def predictions(
     """The columns that `predict` adds. An unanswered row has its reason, and nothing else."""
     import polars as pl
 
-    from glim_rs.llm.questions import unanswered_text
+    from glim_rs.llm.messages import unanswered_text
 
     assert saved.llm is not None
     limit = saved.llm.model.max_cost if max_cost is None else max_cost

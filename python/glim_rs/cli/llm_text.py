@@ -3,10 +3,10 @@
 import dataclasses
 
 from glim_rs.cli.terminal import table, wrapped
+from glim_rs.llm.messages import tally
 from glim_rs.llm.move_report import MoveReport
 from glim_rs.llm.plan import Plan
 from glim_rs.llm.prompts import BUILT_IN
-from glim_rs.llm.questions import tally
 from glim_rs.llm.results import Result, Study
 
 _NAMES = {

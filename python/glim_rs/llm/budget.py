@@ -6,6 +6,7 @@ from collections.abc import Callable
 from glim_rs.errors import GlimError, import_extra
 from glim_rs.llm.backends.address import PROVIDERS, Address
 from glim_rs.llm.backends.base import Request, Usage
+from glim_rs.llm.messages import setting
 
 Price = Callable[[Usage], float]
 """Dollars for one request."""
@@ -55,8 +56,8 @@ class Budget:
     def __init__(self, limit: float | None, price: Price | None, model: str) -> None:
         if limit is not None and price is None:
             raise GlimError(
-                f"The price of {model} is not known, so --max-cost cannot be kept. Give it with "
-                "--price IN,OUT, in dollars a million tokens."
+                f"The price of {model} is not known, so {setting('max_cost')} cannot be kept. "
+                f"Set {setting('price')} to IN,OUT: dollars a million input and output tokens."
             )
         self._limit, self._price = limit, price or (lambda _: 0.0)
         self._held: list[float] = []

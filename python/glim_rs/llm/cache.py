@@ -13,6 +13,7 @@ from glim_rs.atomic import StrPath
 from glim_rs.datasets.storage import user_cache
 from glim_rs.errors import GlimError
 from glim_rs.llm.backends.base import LabelOdds, Reply, Request, Usage
+from glim_rs.llm.messages import setting
 
 VERSION = 1
 FILE_NAME = "replies.sqlite"
@@ -69,7 +70,7 @@ class Cache:
         if version > VERSION:
             raise GlimError(
                 f"The reply cache {self.path} has format version {version}, from a newer glim-rs. "
-                "Upgrade glim-rs, or choose another folder with --cache."
+                f"Upgrade glim-rs, or choose another folder with {setting('cache')}."
             )
         self._db.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT)")
         # This write also finds a read-only file before anything is paid for.
@@ -83,5 +84,5 @@ class Cache:
         except (OSError, sqlite3.Error) as error:
             raise GlimError(
                 f"Cannot use the reply cache {self.path}: {error}. Choose another folder with "
-                "--cache or, if the file is damaged, delete it."
+                f"{setting('cache')} or, if the file is damaged, delete it."
             ) from error

@@ -14,10 +14,11 @@ from glim_rs.errors import warn
 from glim_rs.game import Feature, Game
 from glim_rs.llm.cases import Cell, Row, name_of, number
 from glim_rs.llm.examples import POOL_ROWS_A_CLASS, draw, shuffled
+from glim_rs.llm.messages import unanswered_text
 from glim_rs.llm.parsing import Answer, AnswerFormat
 from glim_rs.llm.prompts import Case, Example, Prompt, Templates
 from glim_rs.llm.published import PublishedGame, Responses
-from glim_rs.llm.questions import ask, raise_if_all_cut_off, reasons_of, unanswered_text
+from glim_rs.llm.questions import ask, raise_if_all_cut_off, reasons_of
 from glim_rs.llm.runner import Runner
 from glim_rs.llm.settings import LanguageModel, language_model
 

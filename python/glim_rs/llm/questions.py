@@ -1,36 +1,14 @@
 """Get an answer for every case, or the reason that there is none."""
 
-import statistics
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from glim_rs import checks
 from glim_rs.errors import GlimError
 from glim_rs.llm.backends.base import Reply
+from glim_rs.llm.messages import remedy
 from glim_rs.llm.parsing import Answer
 from glim_rs.llm.prompts import Case, Prompt
-from glim_rs.llm.runner import OVER_BUDGET, RESUME, Runner
-
-_MORE_ROOM = (
-    "If the model reasons before it answers, give it more room with --thinking-tokens "
-    "(thinking_tokens in Python): 4096, or twice what it had."
-)
-_REMEDIES = {
-    "cut off": _MORE_ROOM,
-    "empty": _MORE_ROOM,
-    "refused": "The model declines to judge them: choose another, or reword --templates.",
-    "discarded": (
-        "The provider broke off those replies, or they did not match the schema: run again, or "
-        "use a smaller --batch or another model."
-    ),
-    OVER_BUDGET: f"Raise --max-cost (max_cost in Python). {RESUME}",
-    **dict.fromkeys(
-        ("malformed", "missing", "answered twice"),
-        "The model does not keep to the answer's format: use a smaller --batch, more --examples "
-        "or a larger model.",
-    ),
-}
+from glim_rs.llm.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -78,25 +56,7 @@ def reasons_of(answers: Iterable[tuple[int, Answer | str]]) -> dict[int, str]:
     return {row: answer for row, answer in answers if isinstance(answer, str)}
 
 
-def tally(reasons: Iterable[str]) -> str:
-    """Such as "3 cut off, 1 refused"."""
-    return ", ".join(f"{count:,} {reason}" for reason, count in Counter(reasons).most_common())
-
-
-def remedy(reasons: Iterable[str]) -> str:
-    """What to do about the commonest reason."""
-    commonest = statistics.mode(reasons).removeprefix("move: ")
-    return _REMEDIES.get(commonest, f"Check the server, or raise --timeout or --retries. {RESUME}")
-
-
-def unanswered_text(reasons: Mapping[int, str]) -> str:
-    return (
-        f"The model left {len(reasons):,} rows unanswered ({tally(reasons.values())}): "
-        f"{checks.listing(reasons)}, counting from 0. {remedy(reasons.values())}"
-    )
-
-
 def raise_if_all_cut_off(answers: Iterable[Answer | str]) -> None:
     """The output limit is then at fault, and results would say nothing about the model."""
     if {answer if isinstance(answer, str) else None for answer in answers} == {"cut off"}:
-        raise GlimError(f"Every reply was cut off before its answer. {_MORE_ROOM}")
+        raise GlimError(f"Every reply was cut off before its answer. {remedy(['cut off'])}")

@@ -16,14 +16,13 @@ from glim_rs.llm.backends.address import PROVIDERS
 from glim_rs.llm.backends.base import Reply, Request, TransientError, Usage
 from glim_rs.llm.budget import Budget, price_of
 from glim_rs.llm.cache import Cache, key_of
+from glim_rs.llm.messages import OVER_BUDGET, RESUME, setting
 from glim_rs.llm.settings import LanguageModel
 
 Progress = Callable[[str], None]
 Outcome = Reply | str
 """A reply, or why there is none."""
 
-OVER_BUDGET = "cost limit reached"
-RESUME = "The replies so far are stored, so the same command or call goes on from there."
 THINKING_TOKENS = 2048
 RESENDS_A_RETRY = 2
 """A busy server deserves more patience than a bad answer, which is paid for each time."""
@@ -174,7 +173,7 @@ class Runner:
         if not self._sent:
             raise GlimError(
                 f"No reply from {self.address.url} ({reason}). Check the address and that the "
-                "server is up, or raise --timeout or --retries."
+                f"server is up, or raise {setting('timeout')} or {setting('retries')}."
             )
         if self._failures >= FAILURES_IN_A_ROW:
             self._stop(f"the server keeps failing ({reason})")

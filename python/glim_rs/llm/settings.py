@@ -8,6 +8,7 @@ from glim_rs import checks
 from glim_rs.checks import settle
 from glim_rs.errors import GlimError
 from glim_rs.llm.backends import address_of
+from glim_rs.llm.messages import setting
 
 SELECTIONS = ("balanced", "nearest")
 MAX_EXAMPLES = 1000
@@ -59,7 +60,7 @@ class LanguageModel:
 
     def __post_init__(self) -> None:
         address_of(self.name, self.base_url)
-        checks.one_of(self.selection, "selection", SELECTIONS)
+        checks.one_of(self.selection, setting("selection"), SELECTIONS)
         limits = {
             "examples": (0, MAX_EXAMPLES),
             "calibration_rows": (0, MAX_EXAMPLES),
@@ -69,16 +70,20 @@ class LanguageModel:
             "retries": (0, 10),
             **({} if self.thinking_tokens is None else {"thinking_tokens": (0, 10**6)}),
         }
-        settle(self, **{n: checks.whole(getattr(self, n), n, *span) for n, span in limits.items()})
-        settle(self, share=checks.within(self.share, "share", 0, 1), price=_price(self.price))
-        settle(self, timeout=checks.within(self.timeout, "timeout", 0.01, 86_400))
+        for name, span in limits.items():
+            settle(self, **{name: checks.whole(getattr(self, name), setting(name), *span)})
+        settle(self, share=checks.within(self.share, setting("share"), 0, 1))
+        settle(self, timeout=checks.within(self.timeout, setting("timeout"), 0.01, 86_400))
+        settle(self, price=_price(self.price))
         if self.max_cost is not None:
-            settle(self, max_cost=checks.within(self.max_cost, "max_cost", 0))
+            settle(self, max_cost=checks.within(self.max_cost, setting("max_cost"), 0))
         for name in ("templates", "cache"):
             if not isinstance(getattr(self, name), str | os.PathLike | None):
                 raise GlimError(f"{name} must be a folder's path, not {getattr(self, name)!r}.")
         if self.selection == "nearest" and self.batch > 1:
-            raise GlimError("Nearest examples differ from case to case, so batch must be 1.")
+            raise GlimError(
+                f"Each case has its own nearest examples, so {setting('batch')} must be 1."
+            )
 
 
 def language_model(given: Any, name: str) -> LanguageModel:
@@ -96,6 +101,7 @@ def language_model(given: Any, name: str) -> LanguageModel:
 def _price(price: Any) -> tuple[float, float] | None:
     if price is None:
         return None
+    name = setting("price")
     if not isinstance(price, tuple | list) or len(price) != 2:
-        raise GlimError("price must be two numbers: dollars a million input and output tokens.")
-    return checks.within(price[0], "price", 0), checks.within(price[1], "price", 0)
+        raise GlimError(f"{name} must be two numbers: dollars a million input and output tokens.")
+    return checks.within(price[0], name, 0), checks.within(price[1], name, 0)

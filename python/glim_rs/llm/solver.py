@@ -18,9 +18,10 @@ from glim_rs.game import Game
 from glim_rs.llm.backends import address_of
 from glim_rs.llm.cases import Layout, Row
 from glim_rs.llm.examples import Pool
+from glim_rs.llm.messages import unanswered_text
 from glim_rs.llm.outer import Calibration, Decisions, Judge
 from glim_rs.llm.published import PublishedGame, read_and_score
-from glim_rs.llm.questions import raise_if_all_cut_off, unanswered_text
+from glim_rs.llm.questions import raise_if_all_cut_off
 from glim_rs.llm.runner import Progress, Runner
 from glim_rs.llm.sample import TrainingData, TrainingSample
 from glim_rs.llm.settings import LanguageModel

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from glim_rs.errors import warn
 from glim_rs.evaluation import Evaluation
 from glim_rs.intervals import paired_interval
+from glim_rs.llm.messages import RESUME, remedy
 from glim_rs.llm.plan import DryRunner, Plan
-from glim_rs.llm.questions import remedy
 from glim_rs.llm.results import HybridPoint, Scorer, Study
-from glim_rs.llm.runner import RESUME, Progress, Runner
+from glim_rs.llm.runner import Progress, Runner
 from glim_rs.llm.sample import TrainingData
 from glim_rs.llm.solver import Decider
 from glim_rs.llm.study_run import Design, StudyRun

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from glim_rs.errors import GlimError, warn
 from glim_rs.llm.backends.base import Message, Reply, Request
-from glim_rs.llm.backends.failures import TOO_LONG
+from glim_rs.llm.messages import TOO_LONG
 
 PADDING_WORDS = 64
 

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from glim_rs.errors import GlimError
+from glim_rs.llm.messages import setting
 
 PROVIDERS = {
     "openai": "https://api.openai.com/v1",
@@ -57,14 +58,15 @@ def address_of(name: Any, base_url: Any) -> Address:
         if base_url is None:
             raise GlimError(
                 f"Say where the model {name!r} is: local:REPO_OR_FOLDER, "
-                f"{', '.join(f'{known}:NAME' for known in PROVIDERS)}, or a name with --base-url."
+                f"{', '.join(f'{known}:NAME' for known in PROVIDERS)}, "
+                f"or a name with {setting('base_url')}."
             )
         return Address("server", name, _checked(base_url))
     if provider != "local":
         url = base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or PROVIDERS[provider]
         return Address(provider, model, _checked(url))
     if base_url is not None:
-        raise GlimError("A local: model runs in this process. Leave out --base-url, or local:.")
+        raise GlimError(f"A local: model runs in this process. Leave out {setting('base_url')}.")
     folder = Path(model).expanduser()
     return Address(provider, str(folder.resolve()) if folder.is_dir() else model)
 

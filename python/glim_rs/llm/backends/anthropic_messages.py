@@ -5,9 +5,9 @@ from typing import Any
 from glim_rs.errors import GlimError
 from glim_rs.llm.backends.address import Address
 from glim_rs.llm.backends.base import Ending, Reply, Request, Usage
-from glim_rs.llm.backends.failures import TOO_LONG
 from glim_rs.llm.backends.parameters import Parameters
 from glim_rs.llm.backends.remote import RemoteBackend
+from glim_rs.llm.messages import TOO_LONG
 
 _ENDINGS: dict[str, Ending] = {
     "end_turn": "complete",

@@ -11,8 +11,8 @@ from typing import Any
 from glim_rs.errors import GlimError
 from glim_rs.llm.backends.address import Address
 from glim_rs.llm.backends.base import Ending, TransientError
+from glim_rs.llm.messages import TOO_LONG
 
-TOO_LONG = "Use fewer examples, fewer columns or a smaller batch, or a longer context."
 OUTPUT_LIMIT = r"max\w*[ _](\w+ )?tokens|(output|completion)[ _](token|limit|length)|length limit"
 
 _USED_UP = r"reached|exceeded|exhausted|used up|ran out|\bhit\b|truncated|cut off"

@@ -19,7 +19,7 @@ from glim_rs.llm.backends.base import (
     Usage,
     label_of,
 )
-from glim_rs.llm.backends.failures import TOO_LONG
+from glim_rs.llm.messages import TOO_LONG
 
 _PURPOSE = "A local: model"
 _TYPICAL_NEW_TOKENS = 64

@@ -109,7 +109,7 @@ class OpenAIBackend(RemoteBackend):
             text = "".join(part["text"] for part in text if part["type"] == "text")
         # OpenRouter gives the provider's own reason beside its shorter list of them.
         reasons = choice.finish_reason, getattr(choice, "native_finish_reason", None)
-        ending = next((_ENDINGS[why] for why in reasons if why in _ENDINGS), "complete")
+        ending: Ending = next((_ENDINGS[why] for why in reasons if why in _ENDINGS), "complete")
         ending = "refused" if choice.message.refusal else ending
         return Reply(text, _usage(response.usage), ending, _odds(choice.logprobs, text))
 
