@@ -148,7 +148,7 @@ def predictions(
     """The columns that `predict` adds. An unanswered row has its reason, and nothing else."""
     import polars as pl
 
-    from glim_rs.llm.questions import unanswered_text
+    from glim_rs.llm.messages import unanswered_text
 
     assert saved.llm is not None
     assert saved.classes is not None
