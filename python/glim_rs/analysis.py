@@ -52,9 +52,9 @@ def sweep(
     model = adopt(
         model, X, favorable=favorable, threshold=threshold, effort=effort, queries=queries, labels=y
     )
-    manners = [None] if behaviors is None else checks.several(behaviors, "behaviors")
-    first = Simulation(model, X, game, manners[0], threads)
-    manners = [*map(first.model.behavior_for, manners)]
+    given = [None] if behaviors is None else checks.several(behaviors, "behaviors")
+    first = Simulation(model, X, game, given[0], threads)
+    manners = [*map(first.model.behavior_for, given)]
     rows = labeled_rows(first.model, first.table, y, favorable)
     name = named("Each of cost_scales", "--cost-scale")
     scales = [checks.positive(scale, name) for scale in checks.several(cost_scales, "cost_scales")]

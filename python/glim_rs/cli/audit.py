@@ -53,7 +53,6 @@ def audit(
 ) -> None:
     """Find how far a model can be gamed, through which columns, and what to do about it."""
     options.limit_threads(threads)
-    import numpy as np
 
     from glim_rs.auditing.examine import adopted, game_for
     from glim_rs.auditing.examine import audit as audit_rows
@@ -61,7 +60,7 @@ def audit(
     from glim_rs.cli.audited import Flags, open_case
     from glim_rs.cli.model_file import open_model
     from glim_rs.game.file import GameFile
-    from glim_rs.tables.stream import Batch, Stream
+    from glim_rs.tables.stream import Stream
 
     options.check_game_flags(cost_scale, participation)
     checks.positive(effort, "--effort")
@@ -84,7 +83,7 @@ def audit(
         policy = adopted(
             loaded.model, case.features, case.labels, case.wanted, threshold, effort, queries
         )
-        rows = Stream.of(Batch(policy.table(case.features), np.zeros(case.features.height, bool)))
+        rows = Stream.unlabeled(policy.table(case.features))
         game, source = game_for(policy, rows, case.game)
         source = "given" if changed and source == "model" else source
         game = inputs.adjusted(game, cost_scale=cost_scale, participation=participation)

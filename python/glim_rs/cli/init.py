@@ -22,7 +22,7 @@ HEADER = """\
 #   direction     "both" (the default), "up" or "down"
 #   lower, upper  bounds
 #   integer       true if the column moves in whole steps
-# cost is "quadratic", "l2" or "l1"; cost_scale multiplies it.
+# cost is "quadratic", "l2", "l1" or "linf"; cost_scale multiplies it.
 # participation is the share of people who respond at all.
 
 """
@@ -53,11 +53,11 @@ def _draft(rows: "Labeled", conventions: dict[str, Any]) -> str:
     from glim_rs.game import Game
     from glim_rs.game.file import GameFile, format_game_file, format_toml
     from glim_rs.tables import as_table
-    from glim_rs.tables.schema import unusable, warn_of_unusable
+    from glim_rs.tables.schema import Survey
+    from glim_rs.tables.stream import Stream
 
     columns = as_table(rows.features)
-    reasons = unusable(columns)
-    warn_of_unusable(columns, reasons)
+    reasons = Survey(Stream.unlabeled(columns)).set_aside()
     game = Game.from_data(columns)
     rounded = {
         key: dataclasses.replace(feature, reach=float(f"{feature.reach:.3g}"))

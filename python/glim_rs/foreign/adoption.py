@@ -65,7 +65,8 @@ def adopt(
             model = _again(model, X, threshold or model.threshold, probe)
         model = _with_labels(model, labels, X)
     _check_favorable(model, favorable)
-    return replace(model, policy=_with_limits(model.policy, effort, queries))
+    limited: Model = replace(model, policy=_with_limits(model.policy, effort, queries))
+    return limited
 
 
 def describe(policy: Any) -> tuple[str, str]:

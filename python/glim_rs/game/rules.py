@@ -14,7 +14,7 @@ from glim_rs.tables import Table, as_table
 from glim_rs.tables.buffers import Schema, Summary, merged_summaries
 from glim_rs.tables.levels import level_name
 from glim_rs.tables.schema import Survey
-from glim_rs.tables.stream import Batch, Stream
+from glim_rs.tables.stream import Stream
 
 COSTS = tuple(_core.COST_NAMES)
 MAX_MAHALANOBIS_FEATURES = 500
@@ -74,8 +74,7 @@ class Game:
         """
         table, cost_column = as_table(X), options.get("cost_column")
         skipped = [] if cost_column is None else [table.position(cost_column, "cost_column")]
-        rows = Stream.of(Batch(table, np.zeros(table.rows, dtype=bool)))
-        return cls(default_game(rows, skipped).features, **options)
+        return cls(default_game(Stream.unlabeled(table), skipped).features, **options)
 
     @property
     def numeric(self) -> dict[Key, Feature]:

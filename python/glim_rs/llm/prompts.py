@@ -21,6 +21,7 @@ _COSTS = {
     "quadratic": "the sum of u squared",
     "l2": "the square root of the sum of u squared",
     "l1": "the sum of the absolute values of u",
+    "linf": "the largest of the absolute values of u",
     "mahalanobis": "u'Mu, where M = {weights}",
     "separable": "the larger of 0 and v.u, where v = {weights}",
 }

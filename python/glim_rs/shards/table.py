@@ -85,7 +85,7 @@ class ShardedTable:
                 return answer(part.frame)
 
         answers = self.parts().map(numbered)
-        assert isinstance(answers, LocalBlocks)
+        assert isinstance(answers, LocalBatches)
         return iter(answers)
 
     def blank(self, rows: int = 1) -> pl.DataFrame:

@@ -42,8 +42,7 @@ class MovePricer:
         numbers = np.array([*map(setting.table.numbers, schema.numeric)], dtype=np.float64)
         codes = np.array(self._buffers.codes, dtype=np.uint32)
         self.start = Points(numbers.reshape(-1, rows).T, codes.reshape(-1, rows).T, np.zeros(rows))
-        self.cost_kind = game.game.cost
-        self._power = setting.core_game.degree
+        self.game = setting.core_game
 
     def steps(self, rows: Rows, points: Points) -> Vector:
         """The change in each feature, in reaches."""
@@ -70,7 +69,7 @@ class MovePricer:
     def furthest(self, rows: Rows, sign: int) -> Vector:
         """The highest (`sign` 1) or lowest (-1) affordable value of each feature, moved alone."""
         start = self.start.at(rows)
-        if self.cost_kind == "separable" and len(self.reach) > 1:
+        if self.game.is_coupled and self.game.has_free_directions:
             # A step back in one feature pays for a step in another, so only the bounds limit it.
             return self.nearest(rows, np.full(start.numbers.shape, sign * np.inf), start.codes)[0]
         for k, unit in enumerate(sign * np.eye(len(self.reach))):
@@ -97,7 +96,7 @@ class MovePricer:
             best.put(active[fits], points.at(fits))
             low[active[fits]], high[active[~fits]] = scale[active[fits]], scale[active[~fits]]
             used = np.maximum(points.cost - switches[active], 1e-3 * room) / room
-            guess = scale[active] * (1 - 1e-7) / used ** (1 / self._power)
+            guess = scale[active] * (1 - 1e-7) / used ** (1 / self.game.degree)
             # Bounds and whole steps bend the cost, so a guess can leave the bracket.
             inside = (guess > low[active]) & (guess < high[active])
             scale[active] = np.where(inside, guess, (low + np.minimum(high, 4 * scale))[active] / 2)

@@ -1,4 +1,4 @@
-"""Errors and notices that arise in one block, put in terms of the whole table."""
+"""Errors and notices that arise in one batch, put in terms of the whole table."""
 
 import re
 import threading
@@ -8,33 +8,29 @@ from contextlib import contextmanager
 
 from glim_rs.errors import GlimError, GlimWarning, warn
 
-DATA_ROW = r"data row (\d+(?:,\d{3})*)"
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 # The warnings filter belongs to the whole process.
 _LISTENING = threading.RLock()
 
 
-def shifted(message: str, place: str, by: int) -> str:
-    """Add to each number that the pattern `place` captures, outside the user's quoted text."""
+def _shifted(message: str, by: int) -> str:
+    """Add to the number of each row, outside the user's quoted text."""
 
     def add(match: re.Match[str]) -> str:
-        if match[1] is None:
-            return match[0]
-        number = int(match[1].replace(",", "")) + by
-        return match[0].replace(match[1], f"{number:,}" if place == DATA_ROW else str(number))
+        return match[0] if match[1] is None else str(int(match[1]) + by)
 
-    return re.sub(rf"(?<!\w)'[^']*'|{place}", add, message)
+    return re.sub(r"(?<!\w)'[^']*'|(?<=row )(\d+)(?= \(counting from 0\))", add, message)
 
 
 @contextmanager
 def counting_from(start: int) -> Iterator[None]:
-    """For work on a block whose first row is row `start` of the table."""
+    """For work on a batch whose first row is row `start` of the table."""
     try:
         yield
     except GlimError as error:
         if not start:
             raise
-        raise GlimError(shifted(str(error), r"row (\d+) \(counting from 0\)", start)) from error
+        raise GlimError(_shifted(str(error), start)) from error
 
 
 @contextmanager
@@ -59,7 +55,7 @@ def announce(notices: Iterable[dict[str, str]]) -> None:
         first = first | some | first
     for message in first.values():
         counted = re.search(r"\d (rows?\b|cells)", message)
-        warn(message + " That count is for one block of the table." * bool(counted))
+        warn(message + " That count is for one batch of the table." * bool(counted))
 
 
 def _kind(message: str) -> str:

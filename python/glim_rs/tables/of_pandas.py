@@ -119,9 +119,9 @@ class PandasTable(Table):
     def _new_values(self, position: int, new: Levels) -> NDArray[Any]:
         """`new` as the column holds its levels."""
         kind = self._kind(position)
-        own = self._column(position).cat.categories if kind == "categorical" else []
+        own: Any = self._column(position).cat.categories if kind == "categorical" else []
         known = {level_name(level): level for level in own}
-        is_text = kind == "string" or (kind == "categorical" and own.inferred_type == "string")  # type: ignore[attr-defined]
+        is_text = kind == "string" or (kind == "categorical" and own.inferred_type == "string")
         if not is_text and not {new.names[at] for at in np.unique(new.places)} <= known.keys():
             return self._new_levels(position, new).to_numpy()
         return np.array([known.get(name, name) for name in new.names], dtype=object)[new.places]

@@ -50,8 +50,8 @@ class PolarsTable(Table):
                 moved = self._new_numbers(position, new[rows], series.filter(rows).to_numpy())
                 changed.append(_scattered(series, rows, pl.Series(moved)))
         for position, (rows, names) in levels.items():
-            new = self._new_levels(position, names)
-            changed.append(_scattered(self._series(position), rows, new))
+            typed = self._new_levels(position, names)
+            changed.append(_scattered(self._series(position), rows, typed))
         return self._frame.with_columns(changed)
 
 

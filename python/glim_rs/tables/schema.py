@@ -48,6 +48,13 @@ class Survey:
         reasons = set_aside(_frame(table, positions))
         return {at: reasons[name] for at in positions if (name := str(table.keys[at])) in reasons}
 
+    def set_aside(self, keep: Collection[int] = ()) -> dict[int, str]:
+        """As `unusable`, and the user is told."""
+        if reasons := self.unusable(keep):
+            shown = [f"{self._head.keys[at]!r} ({reason})" for at, reason in reasons.items()]
+            warn(f"Set aside, not used as features: {joined(shown)}.")
+        return reasons
+
     def schema(
         self,
         numeric: Collection[int],
@@ -55,10 +62,7 @@ class Survey:
         excluded: Collection[int],
     ) -> Schema:
         """Decide each column's role. The game has named the `numeric` and `categorical` ones."""
-        table, reasons = self._head, self.unusable(keep={*numeric, *categorical, *excluded})
-        if reasons:
-            shown = [f"{table.keys[at]!r} ({reason})" for at, reason in reasons.items()]
-            warn(f"Set aside, not used as features: {joined(shown)}.")
+        table, reasons = self._head, self.set_aside(keep={*numeric, *categorical, *excluded})
         used = [at for at in range(len(table.keys)) if at not in reasons and at not in excluded]
         if not used:
             raise GlimError("The table has no column that can be used as a feature.")

@@ -25,7 +25,7 @@ def set_aside_in_batches(
     rows: Stream[Table], sample: Table, positions: Sequence[int]
 ) -> dict[int, str]:
     """Those of the columns at `positions` that are no features, each with a short reason."""
-    profiles = rows.total(partial(_profiles, positions), lambda a, b: [*map(_merged, a, b)])
+    profiles: list[_Profile] = rows.total(partial(_profiles, positions), _added)
     reasons = {
         at: _reason(sample.series(at), *profile, rows.rows)
         for at, profile in zip(positions, profiles, strict=True)
@@ -67,6 +67,10 @@ def _counts(column: pl.Series, summary: Summary | None) -> pl.DataFrame | None:
         if not summary.whole or spread_out.n_unique() < len(spread_out) / 2:
             return None
     return count_values(present(column))
+
+
+def _added(first: list[_Profile], second: list[_Profile]) -> list[_Profile]:
+    return [*map(_merged, first, second)]
 
 
 def _merged(first: _Profile, second: _Profile) -> _Profile:

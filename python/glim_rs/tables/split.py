@@ -120,7 +120,7 @@ def split_rows(
     totals = np.bincount(rows.qualified, minlength=2).tolist()
     held_out = Draw(seed, rows.label, totals).held_out(rows.qualified)
     if on_graph:
-        train = Batch(every.table, rows.qualified & ~held_out, 1.0 - held_out)
+        train = Batch(every.table, rows.qualified & ~held_out, (~held_out).astype(np.float64))
         tested = Batch(every.table, rows.qualified, held_out.astype(np.float64), groups)
         return Split(Stream.of(train), Stream.of(tested))
     tested = replace(every, groups=groups).take(held_out)

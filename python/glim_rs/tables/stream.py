@@ -115,6 +115,10 @@ class Stream(Generic[T]):
         totals = np.bincount(batch.qualified, minlength=2)
         return Stream(batch.table, OneBatch(batch), totals, whole=batch)
 
+    @staticmethod
+    def unlabeled(table: Table) -> "Stream[Table]":
+        return Stream.of(Batch(table, np.zeros(table.rows, dtype=bool)))
+
     @property
     def rows(self) -> int:
         return int(self.totals.sum())

@@ -118,9 +118,9 @@ class Table(ABC):
         is_whole = [*schema.numeric] == [*range(len(self.keys))] and not self._markers
 
         def encode() -> Buffers:
-            numbers = self._once("matrix", self._matrix) if is_whole else None
-            if numbers is None:
-                numbers = [as_floats(self.numbers(at)) for at in schema.numeric]
+            matrix = self._once("matrix", self._matrix) if is_whole else None
+            columns = (as_floats(self.numbers(at)) for at in schema.numeric)
+            numbers = [*columns] if matrix is None else matrix
             codes = [self.coded(at, levels)[0] for at, levels in schema.levels.items()]
             names = [repr(self.keys[at]) for at in schema.numeric]
             return Buffers(self.rows, numbers, codes, schema.code_counts, names, None, threads)

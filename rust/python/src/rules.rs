@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use glim_core::cost;
+use glim_core::cost::Combination;
 use glim_core::game::{self, Choice, Feature};
 
 use glim_core::policy::{self, Given, Rule};
@@ -51,6 +52,17 @@ impl Game {
     #[getter]
     fn degree(&self) -> u32 {
         self.0.cost.degree()
+    }
+
+    /// Whether a change in one column can make one in another cheaper.
+    #[getter]
+    fn is_coupled(&self) -> bool {
+        self.0.features.len() > 1 && self.0.cost.combination() == Combination::Coupled
+    }
+
+    #[getter]
+    fn has_free_directions(&self) -> bool {
+        self.0.cost.has_free_directions()
     }
 
     /// The power of a column's step, in reaches, to which its part in a cost is proportional.

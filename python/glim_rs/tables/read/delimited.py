@@ -15,17 +15,17 @@ from pathlib import Path
 
 import polars as pl
 
-from glim_rs.data.cells import NUMBER_GAPS, is_word, shorten
-from glim_rs.data.levels import fold
-from glim_rs.data.read.buffer import Data, contains, count, has_bare_cr, lines, may_hold_codes
-from glim_rs.data.read.columns import Cells
-from glim_rs.data.read.encoding import to_utf8
-from glim_rs.data.read.layout import Layout, Row, find_layout, is_blank
-from glim_rs.data.read.names import kept_as_text
-from glim_rs.data.read.numbers import AMBIGUOUS
-from glim_rs.data.read.options import Options
-from glim_rs.data.read.rows import announce_skipped, keep_data, spare_columns
-from glim_rs.data.read.separator import (
+from glim_rs.tables.cells import NUMBER_GAPS, is_word, shorten
+from glim_rs.tables.levels import fold
+from glim_rs.tables.read.buffer import Data, contains, count, has_bare_cr, lines, may_hold_codes
+from glim_rs.tables.read.columns import Cells
+from glim_rs.tables.read.encoding import to_utf8
+from glim_rs.tables.read.layout import Layout, Row, find_layout, is_blank
+from glim_rs.tables.read.names import kept_as_text
+from glim_rs.tables.read.numbers import AMBIGUOUS
+from glim_rs.tables.read.options import Options
+from glim_rs.tables.read.rows import announce_skipped, keep_data, spare_columns
+from glim_rs.tables.read.separator import (
     declared_separator,
     find_separator,
     head_rows,

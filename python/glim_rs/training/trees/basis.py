@@ -46,7 +46,7 @@ def step_functions(training: TrainingSet, line: LinearPolicy, rows: TreeRows) ->
             values = np.array([*weight.values(), line.other[key], missing])
             found.append(_step_tree(index, None, values, LEVEL_SIZE * np.eye(len(values))))
             continue
-        column = rows.table.column(index)
+        column = np.asarray(rows.table.column(index), np.float64)
         column = column[~np.isnan(column)]
         if len(column) == 0:
             column = np.zeros(1)
