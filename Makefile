@@ -5,14 +5,14 @@ export PATH := $(BIN):$(PATH)
 
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-real-model lint bench build wheel check-install lock
+.PHONY: demo test test-real-model lint bench build wheel check-install check-source lock
 
 demo: build
 	@$(BIN)/glim-rs run
 
 test: build .venv/.tools
 	cargo test --locked --package glim-core
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=2 $(BIN)/pytest --numprocesses auto --dist worksteal
 
 # Installs PyTorch, and downloads a small language model.
 test-real-model: build .venv/.tools
@@ -39,7 +39,13 @@ wheel: .venv/.base
 	$(BIN)/maturin build --locked --out dist
 
 check-install: wheel
-	bash .ci/check-install
+	bash .ci/check-install dist/*.whl
+
+# Each of the two compiles the core again.
+check-source: .venv/.base
+	$(BIN)/maturin sdist --out dist
+	bash .ci/check-install dist/*.tar.gz
+	bash .ci/check-install "git+file://$(CURDIR)"
 
 # Needs uv.
 lock:

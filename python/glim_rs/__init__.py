@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from glim_rs import _aliases
 from glim_rs._core import VERSION as __version__
 from glim_rs.errors import GlimError, GlimWarning
 
@@ -57,6 +58,8 @@ _SUBMODULES = (
     "policies",
     "shards",
 )
+
+_aliases.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -72,6 +72,14 @@ class Audit:
 
         write_text(path, audit_page(self))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of version 0.1.0 lacks this count.
+        counts = state["counts"]
+        most = counts["get_in"] if state["exhaustive"] else counts["rejected"]
+        vars(self).update(
+            state, counts=counts | {"get_in_at_most": counts.get("get_in_at_most", most)}
+        )
+
     def __repr__(self) -> str:
         steps = [f"- {' '.join(step)}" for step in wording.advice(self)]
         return "\n".join([f"Audit: {wording.headline(self)}.", *wording.finding(self), *steps])

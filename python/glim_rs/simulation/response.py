@@ -87,6 +87,15 @@ class Response:
         own = Response(self._status[kept], self.cost[kept], *left_open)
         return replace(own, _has_proofs=self._has_proofs, _is_rational=self._is_rational)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_status" not in state:
+            # A pickle of version 0.1.0, which had no bounds.
+            status = state["_codes"]
+            rows = np.flatnonzero(np.isin(_STATUSES[status], ["not_found", "moved_approximate"]))
+            own = Response(status, state["cost"], rows, np.zeros(len(rows)))
+            state = vars(own) | {"features": state["features"], "_has_proofs": state["exact"]}
+        vars(self).update(state)
+
     def __repr__(self) -> str:
         return f"Response({', '.join(f'{name}={n}' for name, n in self._counts().items())})"
 
