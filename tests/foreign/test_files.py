@@ -54,7 +54,7 @@ def test_a_pickle_needs_consent_and_gets_pandas(people, game, tmp_path, compress
         path.write_bytes(pickle.dumps(model))
     else:
         joblib.dump(model, path, compress)
-    with pytest.raises(GlimError, match=r"runs any code.*--allow-pickle"):
+    with pytest.raises(GlimError, match=r"runs any code.*allow_pickle=True"):
         read_foreign(path)
     table = as_polars(frame).drop("age")
     response = respond(read_foreign(path, allow_pickle=True), table, game, favorable=1)

@@ -3,8 +3,8 @@ import gzip
 import polars as pl
 import pytest
 
+from glim_rs import GlimError
 from glim_rs.tables.read.edges import read_edges
-from glim_rs.errors import GlimError
 
 IDS = pl.Series(["Lee, Jo", "René", "x"])
 
@@ -35,3 +35,28 @@ def test_ids_that_differ_only_in_padding_are_refused(tmp_path):
     (tmp_path / "edges").write_text("a b\n")
     with pytest.raises(GlimError, match="id of its own"):
         read_edges(tmp_path / "edges", 3, pl.Series(["a", "a ", "b"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b\nb 07\n",
+        "Exported links\n\nfrom,to\na,b\nb,07\n",
+        "source,target\r\na,b\r\n\r\nb,07",
+        "# edges\n a\tb \nb\t07\n",
+        '\ufeff"from";"to"\r"a";"b"\r"b";"07"\r',
+    ],
+)
+def test_edge_lists_as_people_save_them(tmp_path, text):
+    (tmp_path / "edges").write_bytes(text.encode())
+    edges = read_edges(tmp_path / "edges", 3, pl.Series(["07", "a", "b"]))
+    assert edges.tolist() == [[1, 2], [2, 0]]
+
+
+@pytest.mark.parametrize(
+    "text", ["0 1\n1 3\n", "0 1\n2\n", "0 1\nx y\n", "0,1\n#N/A,1\n", "0 1\n1.5 2"]
+)
+def test_a_bad_edge_is_named_by_its_line(tmp_path, text):
+    (tmp_path / "edges").write_text(text)
+    with pytest.raises(GlimError, match="line 2"):
+        read_edges(tmp_path / "edges", 3, None)

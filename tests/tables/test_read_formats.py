@@ -190,7 +190,7 @@ def test_a_file_that_was_unpacked_but_not_renamed(tmp_path):
 
 def test_sheets(tmp_path):
     path = workbook(tmp_path / "t.xlsx", Old=[["a", "b"], [1, 2]], New=[[3, 4], [5, 6]])
-    with pytest.raises(GlimError, match=r"'Old', 'New'.*--sheet"):
+    with pytest.raises(GlimError, match=r"'Old', 'New'.*sheet="):
         read_table(path)
     with pytest.raises(GlimError, match=r"no sheet 'Other'.*'Old', 'New'"):
         read_table(path, sheet="Other")

@@ -50,7 +50,7 @@ def test_value_labels_are_read_on_request(tmp_path, kind):
     frame = pd.DataFrame({"home": [1, 2, 3, 1], "branch": [7.0, 8.5, None, 7.0]})
     labels = {"home": {1: "own", 2: "rent"}}
     getattr(pyreadstat, f"write_{kind}")(frame, str(path), variable_value_labels=labels)
-    with pytest.warns(GlimWarning, match="value labels of 'home'.*--text home"):
+    with pytest.warns(GlimWarning, match=r"value labels of 'home'.*text=\['home'\]"):
         assert read_table(path)["home"].to_list() == [1, 2, 3, 1]
     assert read_table(path, text=["home", "branch"]).to_dict(as_series=False) == {
         "home": ["own", "rent", "3", "own"],

@@ -196,7 +196,7 @@ def test_repeated_names(read):
 
 def test_other_code_pages_are_read_when_named(read):
     content = "\n".join(["city", "Пермь", "Сочи"]).encode("cp1251")
-    with pytest.warns(GlimWarning, match=r"Windows-1252.*'Ïåðìü'.*--encoding"):
+    with pytest.warns(GlimWarning, match=r"Windows-1252.*'Ïåðìü'.*encoding="):
         read(content)
     assert read(content, encoding="cp1251")["city"].to_list() == ["Пермь", "Сочи"]
 
@@ -255,7 +255,7 @@ def test_the_last_row_counts(column, first, last, expected):
 
 def test_a_mark_that_can_be_read_two_ways(read, column):
     with pytest.raises(
-        GlimError, match=r"'1.234'.* 1.234 with --decimal '.'.* 1234 with --decimal"
+        GlimError, match=r"'1.234'.* 1.234 with decimal='.'.* 1234 with decimal=','"
     ):
         column(["1.234", "12"])
     assert column(["1.234", "12"], decimal=",").to_list() == [1234, 12]
@@ -263,7 +263,7 @@ def test_a_mark_that_can_be_read_two_ways(read, column):
     assert column(["1.234", "12"], separator=",").to_list() == [1.234, 12]
     assert read("a;b\n1.234;0,5\n").row(0) == (1234, 0.5)
     assert read('a,b\n"1,234",0.5\n').row(0) == (1234, 0.5)
-    with pytest.raises(GlimError, match=r"'1.5'.*does not fit --decimal"):
+    with pytest.raises(GlimError, match=r"'1.5'.*does not fit decimal="):
         column(["1.5", "2.5"], decimal=",")
 
 
@@ -283,7 +283,7 @@ def test_percentages_are_fractions_as_in_a_workbook(column):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1"] * LONG + ["unknown"], r"'x'.*row 401 has 'unknown'.*--missing unknown.*--text x"),
+        (["1"] * LONG + ["unknown"], r"'x'.*row 401 has 'unknown'.*missing=.'unknown.*text=.'x"),
         (["unknown", "1", "2"], r"row 1 has 'unknown'"),
         (["1.5", "#DIV/0!", "2"], r"row 2 has '#DIV/0!'"),
         (["refused"] * 30 + [str(i) for i in range(20)], "one of 30 such"),
@@ -331,7 +331,7 @@ def test_levels(column):
     assert column(["None", "Low", "NA", "?", "-"]).to_list() == ["None", "Low", None, None, "-"]
     assert column(["None", "None"]).to_list() == ["None", "None"]
     assert column(["M", "F", "NA"]).to_list() == ["M", "F", None]
-    with pytest.warns(GlimWarning, match="--missing NA"):
+    with pytest.warns(GlimWarning, match=r"missing=\['NA'\]"):
         assert column(["DE", "NA", "US"]).to_list() == ["DE", "NA", "US"]
     assert column(["DE", "NA"], missing=["NA"]).to_list() == ["DE", None]
     for cells in (["31.01.2024", "01.02.2024"], ["2024-01-31", "9:30"], ["18-25", "26-35", "65+"]):
@@ -341,7 +341,7 @@ def test_levels(column):
 @pytest.mark.parametrize("title", ["", "\ufeff", "|1x3 Cross validator\n", "Loans,,\n\n"])
 def test_a_file_without_a_header(read, title):
     content = title + "39, Private, 1.5\n50, ?, 2.5\n"
-    with pytest.raises(GlimError, match=r"no header.*3 columns.*--columns"):
+    with pytest.raises(GlimError, match=r"no header.*3 columns.*columns="):
         read(content)
     assert read(content, columns=["a", "b", "c"]).rows() == [(39, "Private", 1.5), (50, None, 2.5)]
     with pytest.raises(GlimError, match=r"3 columns.*names 2"):
@@ -370,10 +370,10 @@ def test_columns_for_a_file_that_has_a_header(read):
         ("a,b\nx,1\nyy", r"line 3.*1 cell"),
         ('a,b\n1,"x\n2,y\n', "quote opened in line 2"),
         ('a,b\n1,2\n"', "quote opened in line 3"),
-        ("a,b;c\nd,e;f\n", r"--separator ','.*--separator ';'"),
+        ("a,b;c\nd,e;f\n", r"separator=','.*separator=';'"),
         (b"a,b\n1,2\n" + b"\0" * 512, "damaged"),
         ("a,b\nx,y\nx,y\n\nSouth\nb,a\ny,x\n", "line 6 repeats the header in another order"),
-        (b"a,b\n\x81\x8d,2\n", "--encoding"),
+        (b"a,b\n\x81\x8d,2\n", "encoding="),
         ("a,b,c\n1,2,3\nSouth\n4,5,6\n", "line 3.*remove it if it is a title"),
         (bytes(range(256)) * 4, "not a text file"),
         ("<!DOCTYPE html>\n<p>Not found</p>\n", "HTML"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import GlimError, named, warn
 from glim_rs.tables.labels import Classes, distinct, labels_of
 from glim_rs.tables.levels import level_name
 
@@ -21,7 +21,7 @@ def label_names(classes: NDArray[Any], labels: Any, library: str | None) -> NDAr
     first, second = values.tolist()
     warn(
         f"The model's classes are 0 and 1, so 0 is taken for {first!r} and 1 for {second!r}. If it "
-        f"was trained the other way round, give the labels as 0 and 1, or {_flag(first)}."
+        f"was trained the other way round, give the labels as 0 and 1{_or_flag(first)}."
     )
     return values
 
@@ -36,13 +36,13 @@ def check_order(classes: Classes, labels: Any, scores: NDArray[np.float64]) -> N
         first, second = classes.values.tolist()
         raise GlimError(
             f"The model seems to have been trained with 1 for {first!r} and 0 for {second!r}, but "
-            "it does not store that. Give the labels and favorable as those 0 and 1, or "
-            f"{_flag(first)}."
+            "it does not store that. Give the labels and favorable as those 0 and 1"
+            f"{_or_flag(first)}."
         )
 
 
-def _flag(positive: Any) -> str:
-    return f"give `glim-rs audit` the flag --positive {shlex.quote(str(positive))}"
+def _or_flag(positive: Any) -> str:
+    return named("", f", or give `glim-rs audit` the flag --positive {shlex.quote(str(positive))}")
 
 
 def chosen(own: NDArray[Any], names: NDArray[Any], favorable: Any) -> Classes:

@@ -19,7 +19,7 @@ import joblib
 from sklearn.exceptions import InconsistentVersionWarning
 
 from glim_rs.atomic import StrPath
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import GlimError, named, warn
 from glim_rs.foreign import versions
 from glim_rs.foreign.adoption import Loaded
 from glim_rs.foreign.features import NotExactError
@@ -179,7 +179,7 @@ def _unpickled(path: Path, decompress: Callable[[bytes], bytes], allowed: bool) 
     if not allowed:
         raise GlimError(
             "This looks like a pickle, and loading one runs any code that is in it. If you trust "
-            "the file, pass --allow-pickle."
+            f"the file, pass {named('allow_pickle=True', '--allow-pickle')}."
         )
     try:
         content = decompress(path.read_bytes())

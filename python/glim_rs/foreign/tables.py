@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, named
 from glim_rs.foreign.known_levels import KnownLevels
 from glim_rs.tables import Table, is_frame
 from glim_rs.tables.levels import Levels, level_name, present
@@ -177,7 +177,7 @@ def model_keys(names: Sequence[str] | None, width: int | None, columns: Table) -
             raise GlimError(
                 f"The table has {len(columns.keys)} columns, but the model expects {width}. "
                 "Without names on both sides, columns are matched by position: leave out the label "
-                "and any others (--ignore)."
+                f"and any others{named('', ' (--ignore)')}."
             )
         by_position = names is None or [*names] == [*map(str, columns.keys)]
         return list(columns.keys if by_position else names or [])

@@ -53,7 +53,7 @@ class Budget:
         if self.cap is not None and peak > max(self.cap, self.earlier_peak):
             warn(
                 f"Memory peaked at {peak // MIB:,} MiB, above the cap of {self.cap // MIB:,} MiB. "
-                "Very long cells, thousands of columns or many threads (--threads) can do that."
+                "Very long cells, thousands of columns or many threads can do that."
             )
 
 

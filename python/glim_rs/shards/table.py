@@ -185,7 +185,7 @@ def _reader(survey: _Survey, options: Options, guarded: bool) -> _Reader:
             raise options.error(
                 f"column {name!r} reads as {' in one part and as '.join(sorted(map(str, found)))} "
                 f"in another. Keep it as text with {flag('text', name)}, or name its gaps with "
-                "--missing (missing=)."
+                f"{flag('missing')}."
             )
         dtypes[name] = next(iter(found or kinds))
         counts = survey.cells.get(name)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, named
 
 _SHAPES = "a square SciPy sparse matrix, or an array of edges with two row numbers each"
 
@@ -18,7 +18,7 @@ def mixing_matrix(graph: Any, nodes: int) -> Any:
     from scipy import sparse
 
     if graph is None:
-        raise GlimError("Network needs a graph: Network(graph), or --graph EDGES.")
+        raise GlimError(f"Network needs a graph: {named('Network(graph)', '--graph EDGES')}.")
     if sparse.issparse(graph):
         links = sparse.csr_array(graph, dtype=np.float64)
         if links.shape != (nodes, nodes):

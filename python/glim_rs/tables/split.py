@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs import checks
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import GlimError, named, warn
 from glim_rs.tables import Table, as_table
 from glim_rs.tables.labels import Classes, distinct, labels_of
 from glim_rs.tables.stream import Batch, Stream
@@ -80,11 +80,11 @@ def labeled(
 ) -> Labeled:
     if label is None:
         raise GlimError(
-            "Say which column holds the outcome, with --label COLUMN. "
+            f"Say which column holds the outcome, with {named('label=', '--label COLUMN')}. "
             f"The columns are {checks.listing(table.columns, 60)}."
         )
-    label = _name(table, label, "--label")
-    ignored = [*{_name(table, name, "--ignore"): None for name in ignore}.keys() - {label}]
+    label = _name(table, label, named("label", "--label"))
+    ignored = {_name(table, name, named("ignore", "--ignore")) for name in ignore} - {label}
     table, labels = _with_labels(table, label)
     if favorable is None:
         values = checks.listing(distinct(labels, f"Column {label!r}").tolist())
@@ -129,7 +129,8 @@ def split_rows(
 
 def check_unlabeled(absent: int, rows: int, label: str) -> None:
     if absent == rows:
-        raise GlimError(f"Column {label!r} is empty. Name the column of outcomes with --label.")
+        option = named("label=", "--label")
+        raise GlimError(f"Column {label!r} is empty. Name the column of outcomes with {option}.")
     if absent:
         warn(f"Left out {absent:,} rows that have no value in {label!r}.")
 

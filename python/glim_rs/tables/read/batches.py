@@ -16,7 +16,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from glim_rs.errors import GlimError, GlimWarning
+from glim_rs.errors import GlimError, GlimWarning, named
 from glim_rs.scratch import scratch_folder
 from glim_rs.tables.read.buffer import Data
 from glim_rs.tables.read.columns import Cells, settle_columns
@@ -156,9 +156,10 @@ def open_batches(path: Path, options: Options, size: int | None = None) -> Seque
         if kind == "delimited" and not is_wide:
             return _text_batches(path, options, size)
     faults = {"packed": "compressed or a workbook", "delimited": "not UTF-8 text"}
+    instead = named("read it whole with read_table", "leave out --memory and --scheduler")
     raise options.error(
         f"is {faults.get(kind, f'in the {kind} format')}, and cannot be read in pieces. Save it "
-        "as Parquet or as plain CSV in UTF-8, or leave out --memory and --scheduler."
+        f"as Parquet or as plain CSV in UTF-8, or {instead}."
     )
 
 

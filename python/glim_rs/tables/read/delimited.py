@@ -23,7 +23,7 @@ from glim_rs.tables.read.encoding import to_utf8
 from glim_rs.tables.read.layout import Layout, Row, find_layout, is_blank
 from glim_rs.tables.read.names import kept_as_text
 from glim_rs.tables.read.numbers import AMBIGUOUS
-from glim_rs.tables.read.options import Options
+from glim_rs.tables.read.options import Options, flag
 from glim_rs.tables.read.rows import announce_skipped, keep_data, spare_columns
 from glim_rs.tables.read.separator import (
     declared_separator,
@@ -239,7 +239,7 @@ def _ragged(line: int, row: Row, width: int, options: Options, is_last: bool = F
     if len(row) > width:
         remedy = (
             "Put quotes around cells that hold the separator, or name the right one with "
-            "--separator (separator=)."
+            f"{flag('separator')}."
         )
     elif is_word(row[0]) and len(row) <= 2 and not is_last:
         remedy = "Complete that line, or remove it if it is a title."

@@ -39,8 +39,7 @@ def to_utf8(data: Data, options: Options) -> Data:
         data, encoding = recode(data, (*UNICODE, *_NARROW, *wide))
     except LookupError:
         raise options.error(
-            f"--encoding (encoding=) {options.encoding!r} is not known. Try utf-8, utf-16 or "
-            "cp1252."
+            f"{flag('encoding')} {options.encoding!r} is not known. Try utf-8, utf-16 or cp1252."
         ) from None
     except UnicodeError as error:
         raise options.error(
@@ -52,6 +51,6 @@ def to_utf8(data: Data, options: Options) -> Data:
         word = re.findall(r"\w*[^\0-\x7f]+\w*", around)[0]
         options.notice(
             f"is not UTF-8, and was read as Windows-1252, giving {shorten(word)}. If that is "
-            "wrong, name the encoding with --encoding (encoding=)."
+            f"wrong, name the encoding with {flag('encoding')}."
         )
     return data

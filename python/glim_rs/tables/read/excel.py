@@ -10,7 +10,7 @@ from glim_rs.tables.read.columns import Cells
 from glim_rs.tables.read.layout import HEAD_ROWS, Layout, find_layout
 from glim_rs.tables.read.names import kept_as_text
 from glim_rs.tables.read.numbers import whole_if_possible
-from glim_rs.tables.read.options import Options
+from glim_rs.tables.read.options import Options, flag
 from glim_rs.tables.read.rows import keep_data, spare_columns
 
 
@@ -52,7 +52,7 @@ def _choose_sheet(book: Any, options: Options) -> tuple[str, pl.DataFrame]:
         ]
         if not found:
             raise options.error(
-                f"has no sheet {options.sheet!r}. Give --sheet (sheet=) one of {listed}, "
+                f"has no sheet {options.sheet!r}. Give {flag('sheet')} one of {listed}, "
                 "or its number, counting from 1."
             )
         return found[0], _head(book, found[0])
@@ -68,7 +68,7 @@ def _choose_sheet(book: Any, options: Options) -> tuple[str, pl.DataFrame]:
     if len(tables) > 1:
         raise options.error(
             f"has tables in the sheets {', '.join(map(repr, tables))}. "
-            "Choose one with --sheet NAME (sheet=)."
+            f"Choose one with {flag('sheet')}."
         )
     return tables[0], heads[tables[0]]
 

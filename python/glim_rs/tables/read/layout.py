@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from glim_rs.errors import named
 from glim_rs.tables.cells import CURRENCY, FORMULA_GUARD, PADDING, is_number, is_word, shorten
 from glim_rs.tables.levels import fold
 from glim_rs.tables.read.names import check_width, clean_names
-from glim_rs.tables.read.options import Options
+from glim_rs.tables.read.options import Options, flag
 
 Row = list[str]
 
@@ -59,9 +60,10 @@ def find_layout(head: Sequence[Row], options: Options, guarded: bool = False) ->
         places.pop(0)
     header, body = rows[places[0]], [rows[place] for place in places[1:]]
     if profile.is_data(header, body):
+        example = named("columns=[...]", "--columns a,b,c")
         raise options.error(
             f"has no header: its first row, {shorten(', '.join(header))}, looks like data. Name "
-            f"its {len(header)} columns with --columns a,b,c (columns=[...]), or add a header."
+            f"its {len(header)} columns with {example}, or add a header."
         )
     start = places[0] + 1
     if len(body) > 1 and profile.is_units(body[0]):
@@ -184,7 +186,7 @@ def _named_by_caller(
     names = clean_names(columns, options)
     if not profile.used <= len(names) <= profile.width:
         raise options.error(
-            f"has {profile.width} columns, but --columns (columns=) names {len(names)}."
+            f"has {profile.width} columns, but {flag('columns')} names {len(names)}."
         )
     for place, row in rows.items():
         lone = _filled(row) == 1 and is_word(row[0]) and profile.used > 1
@@ -194,7 +196,7 @@ def _named_by_caller(
             return Layout(names, [name.strip(PADDING) for name in columns], place + 1)
         if len(profile.numeric) > 1 and len(row) == profile.width and profile.is_names(row):
             raise options.error(
-                f"already has a header, {shorten(', '.join(row))}. --columns (columns=) is for "
+                f"already has a header, {shorten(', '.join(row))}. {flag('columns')} is for "
                 "files without one: leave it out."
             )
         return Layout(names, [name.strip(PADDING) for name in columns], place)

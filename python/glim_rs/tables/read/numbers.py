@@ -193,7 +193,7 @@ def _numerals(text: pl.Series, options: Options) -> Numerals | None:
         options.notice(
             f"column {text.name!r} mixes numbers ({len(numbers):,} cells) with text "
             f"({len(strays):,}, such as {shorten(strays[0])}), and is kept as text. "
-            f"Confirm with {flag('text', text.name)}, or name gaps with --missing (missing=)."
+            f"Confirm with {flag('text', text.name)}, or name gaps with {flag('missing')}."
         )
     return None
 

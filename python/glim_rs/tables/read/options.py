@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from polars.exceptions import DuplicateError, PanicException
 
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import GlimError, named, warn
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMALS = {".": ".", "point": ".", ",": ",", "comma": ","}
@@ -64,11 +64,13 @@ class Options:
             ) from error
 
 
-def flag(name: str, value: str) -> str:
-    """A remedy, as both the command line and Python spell it."""
+def flag(name: str, value: str | None = None) -> str:
+    """An option, with any value, as the user would write it in Python or in a command."""
+    if value is None:
+        return named(f"{name}=", f"--{name}")
     word = value if value.replace("-", "").replace("_", "").isalnum() else repr(value)
     argument = [value] if name in ("text", "missing") else value
-    return f"--{name} {word} ({name}={argument!r})"
+    return named(f"{name}={argument!r}", f"--{name} {word}")
 
 
 def check_separator(separator: str | None) -> str | None:
@@ -77,15 +79,14 @@ def check_separator(separator: str | None) -> str | None:
     separator = _SEPARATORS.get(separator.lower(), separator)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
         raise GlimError(
-            f"--separator (separator=) takes one ASCII character, 'tab' or 'space', "
-            f"not {separator!r}."
+            f"{flag('separator')} takes one ASCII character, 'tab' or 'space', not {separator!r}."
         )
     return separator
 
 
 def check_decimal(decimal: str | None) -> str | None:
     if decimal is not None and decimal not in _DECIMALS:
-        raise GlimError(f"--decimal (decimal=) takes '.' or ',', not {decimal!r}.")
+        raise GlimError(f"{flag('decimal')} takes '.' or ',', not {decimal!r}.")
     return None if decimal is None else _DECIMALS[decimal]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from glim_rs.atomic import StrPath
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.read.batches import open_batches
 from glim_rs.tables.read.options import Options, check_decimal, check_separator, strings
 
@@ -38,6 +39,7 @@ def read_table(
         missing: Cells that mean a gap, besides the usual ones.
         parse: If given, every other column is kept as text, or in the type that its file stores.
     """
+    check_polars()
     if isinstance(columns, str):
         columns = columns.split(",")
     options = Options(
