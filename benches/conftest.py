@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from glim_rs import _core
-from glim_rs.research.bench import regression, runner
 from glim_rs.errors import GlimError
+from glim_rs.research.bench import regression, runner
 
 REFERENCE = pytest.StashKey[regression.Reference]()
 

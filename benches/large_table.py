@@ -77,26 +77,26 @@ def step_cost(table: Path, workers: int, steps: int = 60) -> None:
     from distributed.comm.tcp import TCP
 
     from glim_rs import StrategicClassifier, shards
-    from glim_rs.shards.objective import ShardedObjective
+    from glim_rs.training import TrainingSet
 
-    sent, write, sums = list[int](), TCP.write, ShardedObjective.sums
+    sent, write, total = list[int](), TCP.write, TrainingSet._total
 
     async def counted(*arguments: object, **options: object) -> int:
         sent.append(await write(*arguments, **options))
         return sent[-1]
 
-    def repeated(objective: ShardedObjective, parameters: object) -> None:
-        sums(objective, parameters)
+    def repeated(*arguments: object) -> None:
+        total(*arguments)
         sent.clear()
         for _ in range(steps):
-            sums(objective, parameters)
+            total(*arguments)
         print(
             f"A step with {workers} workers: {sum(sent) / steps:,.0f} bytes in "
             f"{len(sent) / steps:.0f} messages, heartbeats included."
         )
         raise SystemExit
 
-    TCP.write, ShardedObjective.sums = counted, repeated
+    TCP.write, TrainingSet._total = counted, repeated
     with distributed.Client(
         n_workers=workers,
         threads_per_worker=1,

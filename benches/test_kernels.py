@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 from threadpoolctl import threadpool_limits
 
+from glim_rs.errors import MissingExtraError
 from glim_rs.research.bench import regression
 from glim_rs.research.bench.kernels import KERNELS
 from glim_rs.research.bench.timed import NotApplicableError
-from glim_rs.errors import MissingExtraError
 
 REPEATS = 15
 

@@ -10,12 +10,10 @@ import numpy as np
 from lightgbm import LGBMClassifier
 
 from glim_rs import Feature, Game, evaluate, respond
-from glim_rs.tables import as_table
-from glim_rs.research.experiments.sources import open_source
 from glim_rs.foreign.exact import tree_policy
-from glim_rs.training.choose import gradient_solver
-from glim_rs.training.gradient import Optimizer
-from glim_rs.training.training import Training
+from glim_rs.research.experiments.sources import open_source
+from glim_rs.research.training import training_set
+from glim_rs.training import trainer_for
 
 STRONG = 20
 """Training searches with an effort of 0.25 at most."""
@@ -46,17 +44,17 @@ def search(rows: int = 60) -> None:
 def hardening(name: str, participation: float, seed: int) -> None:
     """The policies of `glim-rs run NAME --policy trees`, met by a stronger search."""
     source = open_source(name)
-    split, game = source.split(seed), dataclasses.replace(source.game, participation=participation)
-    training = Training(as_table(split.train), split.train_qualified, game)
-    trees, line = (gradient_solver(training, kind, Optimizer()) for kind in ("trees", "linear"))
+    split, game = source.frames(seed), dataclasses.replace(source.game, participation=participation)
+    training = training_set(split.train, split.train_qualified, game)
+    trees, line = (trainer_for(kind, "gradient")(training) for kind in ("trees", "linear"))
     found = {key: getattr(trees, key) for key in ("naive", "shifted", "fixed_only", "strategic")}
     figures = {"name": name, "p": participation, "seed": seed, "round": trees.strategic.iterations}
-    for key, solution in (found | {"linear": line.strategic}).items():
+    for key, fit in (found | {"linear": line.strategic}).items():
         trials = [(1, 1.0), (STRONG, 1.0)]
         trials += [(1, 0.8), (1, 1.25)] if key in ("strategic", "linear") else []
-        for effort, scale in trials if solution else []:
+        for effort, scale in trials if fit else []:
             result = evaluate(
-                solution.policy(training),
+                fit.policy,
                 split.test,
                 split.test_qualified,
                 dataclasses.replace(game, cost_scale=scale),

@@ -51,7 +51,9 @@ def put_adult(tmp_path, monkeypatch):
 @pytest.fixture
 def reproduce(cli, tmp_path, monkeypatch):
     """Runs the command in one folder, without drawing, and returns its results."""
-    monkeypatch.setattr("glim_rs.research.experiments.page.draw", lambda figure: Chart("data:,", ""))
+    monkeypatch.setattr(
+        "glim_rs.research.experiments.page.draw", lambda figure: Chart("data:,", "")
+    )
 
     def run(*arguments):
         status, out, err = cli("reproduce", *arguments, "--out", tmp_path / "out", "--json")

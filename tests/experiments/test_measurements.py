@@ -8,7 +8,6 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from glim_rs import Feature, Game
-from glim_rs.tables.split import labeled
 from glim_rs.research.experiments.accuracy import accuracy
 from glim_rs.research.experiments.contexts import mixed_context
 from glim_rs.research.experiments.findings.book import Book
@@ -16,6 +15,7 @@ from glim_rs.research.experiments.label_gate import label_gate, nobody_games
 from glim_rs.research.experiments.pairs import imitation
 from glim_rs.research.experiments.published import PAIRS
 from glim_rs.research.experiments.sources import Source, open_source
+from glim_rs.tables.split import labeled
 
 DEEP = "40 layers, adapted"
 
@@ -122,7 +122,7 @@ def test_the_label_gate_against_its_closed_form(step):
     x = generator.standard_normal(3000)
     table = pl.DataFrame({"x": x, "y": x > generator.logistic(size=len(x))})
     source = Source("line", labeled(table, "y", True, []), None, Game({"x": Feature(1.0)}))
-    split = source.split(0)
+    split = source.frames(0)
     y, test_y = split.train_qualified, split.test_qualified
     X, test_X = split.train.to_numpy(), split.test.to_numpy()
     rule = LogisticRegression(C=1e4).fit(X, y)

@@ -64,6 +64,14 @@ def respond(problem: Linear) -> tuple[Matrix, Matrix]:
     return out, costs
 
 
+def best_moves(problem: Linear) -> Matrix:
+    """Every row after the affordable move that raises its score most. It is never timed."""
+    X, w = problem.X, problem.weights
+    rooms = (problem.edge - X) / w
+    level = np.sqrt(_fill(rooms * rooms, w * w, np.ones(len(X), dtype=np.float32)))
+    return X + np.minimum(rooms, level[:, None]) * w
+
+
 def loss_and_gradient(
     problem: Linear, y: NDArray[np.bool_], participation: float
 ) -> tuple[float, NDArray[np.float64]]:

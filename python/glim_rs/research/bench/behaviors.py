@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from glim_rs import respond
 from glim_rs.behaviors import InTheDark, Network
-from glim_rs.encounter import respond
 from glim_rs.policies import LinearPolicy, MLPPolicy
 from glim_rs.research.bench import numpy_search
 from glim_rs.research.bench.timed import Kernel, Timed, require

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from glim_rs.estimator import StrategicClassifier
+from glim_rs import StrategicClassifier
 from glim_rs.game import Game
 from glim_rs.research.bench.timed import Kernel, Timed, require
 from glim_rs.research.bench.workload import Workload

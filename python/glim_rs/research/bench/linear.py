@@ -1,17 +1,19 @@
 """The kernels of a linear policy on the generated table."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from glim_rs.encounter import respond
+from glim_rs import respond
+from glim_rs.odds import sigmoid
 from glim_rs.research.bench import baselines, convex
 from glim_rs.research.bench.timed import Kernel, Timed, require
 from glim_rs.research.bench.workload import BOUND, Workload, mixed
-from glim_rs.tables import as_table
-from glim_rs.training.loss import Loss
-from glim_rs.training.training import Training
+from glim_rs.research.training import loss_and_gradient, training_set
+from glim_rs.tables import Vector
+from glim_rs.training import TrainingSet
+from glim_rs.training.rows import CURVATURE_ROWS
 
 MILP_ROWS = 200
 BLOCKS = 5
@@ -37,18 +39,21 @@ def response_against_cvxpy(work: Workload, threads: int | None) -> Kernel:
     return Kernel(Timed(ours), {"cvxpy": cvxpy})
 
 
-def training_of(work: Workload, threads: int | None) -> tuple[Training, Any]:
-    training = Training(as_table(work.X), work.y, work.game, threads=threads)
-    return training, np.append(work.weights / training.factors, work.weights @ training.centers)
+def training_of(work: Workload, threads: int | None) -> tuple[TrainingSet, Vector]:
+    """The rows, and the workload's policy as parameters for their standardized columns."""
+    training = training_set(work.X, work.y, work.game, threads)
+    layout = training.layout
+    return training, np.append(work.weights * layout.spreads, work.weights @ layout.centers)
 
 
 def one_pass(work: Workload, threads: int | None) -> Kernel:
     training, parameters = training_of(work, threads)
     share = work.game.participation
-    ours = partial(training.objective(share).sums, parameters)
+    ours = partial(training.objective(work.game).sums, parameters)
     numpy = partial(baselines.loss_and_gradient, _problem(work), work.y, share)
-    (loss, standardized, _), (their_loss, their_gradient) = ours(), numpy()
-    gradient = standardized[:-1] / training.factors + standardized[-1] * training.centers
+    (loss, standardized), (their_loss, their_gradient) = loss_and_gradient(ours()), numpy()
+    layout = training.layout
+    gradient = standardized[:-1] * layout.spreads + standardized[-1] * layout.centers
     require(np.isclose(loss, their_loss, rtol=1e-4), "the loss")
     require(np.allclose(gradient, their_gradient, atol=1e-4 * len(work.X)), "the gradient")
     # No way to read the table from Python is faster than a threaded matrix-vector product.
@@ -58,11 +63,22 @@ def one_pass(work: Workload, threads: int | None) -> Kernel:
 
 def block(work: Workload, threads: int | None) -> Kernel:
     training, parameters = training_of(work, threads)
-    loss = Loss(training, work.game.participation)
-    gram = loss.curvature(parameters)
-    blocks = partial(loss.objective.attention_blocks, parameters, [0.5] * BLOCKS, 0.5, 0.0, gram)
-    sums = partial(loss.objective.sums, parameters)
+    objective, gram = training.objective(work.game), curvature(work, training)
+    blocks = partial(objective.attention_blocks, parameters, [0.5] * BLOCKS, 0.5, 0.0, gram)
+    sums = partial(objective.sums, parameters)
     return Kernel(Timed(blocks, 1 / BLOCKS), {"our pass": Timed(sums)})
+
+
+def curvature(work: Workload, training: TrainingSet) -> Vector:
+    """The damped Gauss-Newton matrix of a sample, which the attention solver hands its blocks."""
+    X, layout = np.asarray(training.sample(CURVATURE_ROWS).table.numbers), training.layout
+    share, gram = work.game.participation, np.zeros((layout.size, layout.size))
+    for part, rows in (1 - share, X), (share, baselines.best_moves(replace(_problem(work), X=X))):
+        chance = sigmoid(rows @ work.weights)
+        design = np.column_stack([(rows - layout.centers) / layout.spreads, np.ones(len(X))])
+        gram += (design.T * (part * chance * (1 - chance))) @ design / len(X)
+    unseen = 0.25 / CURVATURE_ROWS if training.count >= 2 * CURVATURE_ROWS else 0.0
+    return gram + max(training.ridge, unseen) * np.eye(layout.size)
 
 
 def mixed_response(cost: str, work: Workload, threads: int | None) -> Kernel:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from glim_rs.encounter import respond
+from glim_rs import respond
 from glim_rs.research.bench import behaviors, fitting, linear, machine
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.research.bench.workload import Workload, mixed
@@ -39,9 +39,9 @@ def _two_threads(on: Callable[[int], Call], answer: Callable[[Any], Any], rows: 
 def pass_on_two_threads(work: Workload, _: int | None) -> Kernel:
     def on(threads: int) -> Call:
         training, parameters = linear.training_of(work, threads)
-        return partial(training.objective(work.game.participation).sums, parameters)
+        return partial(training.objective(work.game).sums, parameters)
 
-    return _two_threads(on, lambda sums: sums[1], len(work.X))
+    return _two_threads(on, lambda sums: sums, len(work.X))
 
 
 def mixed_on_two_threads(work: Workload, _: int | None) -> Kernel:

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from glim_rs.encounter import respond
+from glim_rs import respond
 from glim_rs.game import Game
 from glim_rs.research.bench import baselines, command, convex, fitting, trees
 from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
-from glim_rs.tables import as_table
+from glim_rs.research.training import training_set
 from glim_rs.tables.schema import KEPT_LEVELS
-from glim_rs.training.choose import gradient_solver
-from glim_rs.training.gradient import Optimizer
-from glim_rs.training.training import Training
+from glim_rs.training import TrainingSet, trainer_for
 
 LEAST_REJECTED = 0.1
 CONTINUOUS = (
@@ -81,7 +79,7 @@ class _Kernels:
 
     def one_pass(self) -> Kernel:
         share = self.game.participation
-        ours = partial(self._training.objective(share).sums, self._parameters)
+        ours = partial(self._training.objective(self._training.game).sums, self._parameters)
         numpy = partial(baselines.loss_and_gradient, self._problem, self.y, share)
         require(np.isclose(ours()[0], numpy()[0], rtol=1e-2, atol=1e-2), "the loss")
         numbers = self._numbers()
@@ -89,28 +87,28 @@ class _Kernels:
         return Kernel(Timed(ours), {NUMPY: Timed(numpy), "one read (X @ w)": Timed(read)})
 
     @cached_property
-    def _training(self) -> Training:
+    def _training(self) -> TrainingSet:
         """For the part of the game that the NumPy and cvxpy baselines can solve."""
         moves = {key: replace(term, integer=False) for key, term in self.game.numeric.items()}
         game = Game(moves, "quadratic", self.game.cost_scale, self.game.participation)
         with warnings.catch_warnings(action="ignore"):
-            return Training(as_table(self.X), self.y, game, threads=self.threads)
+            return training_set(self.X, self.y, game, self.threads)
 
     @cached_property
     def _parameters(self) -> Any:
         """The naive policy's, with its cut-off raised where it would leave nobody to respond."""
-        parameters = gradient_solver(self._training, "linear", Optimizer()).naive.parameters.copy()
-        scores = self._training.line(parameters).decision_function(self.X)
+        naive = trainer_for("linear", "gradient")(self._training).naive
+        parameters, scores = naive.parameters.copy(), naive.policy.decision_function(self.X)
         parameters[-1] -= max(0.0, np.quantile(scores, LEAST_REJECTED) + 1e-3)
         return parameters
 
     @cached_property
     def _policy(self) -> Any:
-        return self._training.line(self._parameters)
+        return self._training.layout.policy(self._parameters)
 
     @property
     def _roles(self) -> tuple[list[int], list[int]]:
-        schema = self._training.table.schema
+        schema = self._training.layout.schema
         return list(schema.numeric), list(schema.levels)
 
     def _respond_continuously(self) -> Any:
@@ -118,15 +116,15 @@ class _Kernels:
 
     def _numbers(self) -> Any:
         """The used columns as one matrix, with a code for each level."""
-        encoded = self._training.table
-        numbers = [*map(encoded.numbers, range(len(encoded.schema.numeric)))]
+        encoded = self._training.whole.table
+        numbers = [*map(encoded.column, range(len(encoded.names)))]
         dtype = np.result_type(np.float32, *numbers)
         return np.stack([*numbers, *encoded.codes], dtype=dtype).T
 
     @cached_property
     def _problem(self) -> baselines.Linear:
         """The baselines are handed the columns that can gain, and the rest of the score, ready."""
-        game, columns = self._training.game, self._training.table.columns
+        game, columns = self._training.game, self._training.source.head
         found = []
         for key, term in game.numeric.items():
             at = columns.position(key, "The game")

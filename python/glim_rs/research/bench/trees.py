@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from glim_rs import _core
-from glim_rs.encounter import respond
+from glim_rs import _core, respond
 from glim_rs.errors import import_extra
 from glim_rs.game import Feature, Game
 from glim_rs.research.bench import recourse

@@ -5,8 +5,9 @@ from typing import Any
 
 from glim_rs.behaviors import Network
 from glim_rs.behaviors.named import behavior_from_fields
-from glim_rs.comparison import POLICY_OF_SOLVER, Settings, compare
+from glim_rs.comparison import POLICY_OF_SOLVER, compare
 from glim_rs.research.experiments.sources import Source
+from glim_rs.training import Settings, TrainingSet
 
 
 def accuracy(
@@ -16,7 +17,9 @@ def accuracy(
     on_graph = behavior == "network"
     people = Network(source.graph()) if on_graph else behavior_from_fields({"name": behavior})
     game = dataclasses.replace(source.game, participation=participation)
-    found = compare(source.split(seed, on_graph), game, Settings([solver], people, policy=policy))
+    train, test = source.split(seed, on_graph)
+    training = TrainingSet(train, source.rows.classes, game, Settings([solver], people, policy))
+    found = compare(training, test, source.rows.label)
     results = dict(found.policies)
     results["strategic"] = results.pop(POLICY_OF_SOLVER[solver])
     return {

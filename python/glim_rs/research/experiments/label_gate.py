@@ -15,8 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from glim_rs import respond
 from glim_rs.behaviors import GradientStep, Rational
 from glim_rs.research.experiments.samples import fit_naive
-from glim_rs.research.experiments.sources import Source
-from glim_rs.tables.split import Split
+from glim_rs.research.experiments.sources import Frames, Source
 
 STEPS = (0.1, 1.0, 10.0)
 """A step of size s moves each column by `s * weight * reach` reaches."""
@@ -28,7 +27,7 @@ def label_gate(source: Source, seed: int, step: float | None) -> dict[str, Any]:
     They take the paper's gradient step or, without `step`, the best response. The control gates the
     same move on being rejected, which needs no label.
     """
-    split = source.split(seed)
+    split = source.frames(seed)
     rule = fit_naive(split.train, split.train_qualified)
     game, behavior = source.game, Rational() if step is None else GradientStep(2 * step, False)
     if step is not None:
@@ -43,7 +42,7 @@ def label_gate(source: Source, seed: int, step: float | None) -> dict[str, Any]:
     for name, movers in gates.items():
         train, test = map(_where, movers, moved, sides)
         results[name] = {
-            "unchanged": _right(rule.decision_function(test) >= 0, split),
+            "unchanged": _accuracy(rule.decision_function(test) >= 0, split),
             **_refitted(dataclasses.replace(split, train=train, test=test), seed),
         }
     return results
@@ -51,7 +50,7 @@ def label_gate(source: Source, seed: int, step: float | None) -> dict[str, Any]:
 
 def nobody_games(source: Source, seed: int) -> dict[str, float]:
     """The same learners on truthful rows."""
-    return _refitted(source.split(seed), seed)
+    return _refitted(source.frames(seed), seed)
 
 
 def _where(moves: NDArray[np.bool_], moved: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
@@ -59,13 +58,13 @@ def _where(moves: NDArray[np.bool_], moved: pl.DataFrame, truth: pl.DataFrame) -
     return pl.DataFrame([new.zip_with(gate, truth[new.name].cast(new.dtype)) for new in moved])
 
 
-def _refitted(split: Split, seed: int) -> dict[str, float]:
+def _refitted(split: Frames, seed: int) -> dict[str, float]:
     line = fit_naive(split.train, split.train_qualified)
     trees = HistGradientBoostingClassifier(random_state=seed)
     trees.fit(_numbers(split.train, split.train), split.train_qualified)
     return {
-        "linear": _right(line.decision_function(split.test) >= 0, split),
-        "trees": _right(trees.predict(_numbers(split.test, split.train)), split),
+        "linear": _accuracy(line.decision_function(split.test) >= 0, split),
+        "trees": _accuracy(trees.predict(_numbers(split.test, split.train)), split),
     }
 
 
@@ -76,5 +75,5 @@ def _numbers(rows: pl.DataFrame, train: pl.DataFrame) -> NDArray[Any]:
     return rows.select(train.columns).with_columns(codes).cast(pl.Float64).to_numpy()
 
 
-def _right(accepted: NDArray[np.bool_], split: Split) -> float:
+def _accuracy(accepted: NDArray[np.bool_], split: Frames) -> float:
     return float((accepted == split.test_qualified).mean())

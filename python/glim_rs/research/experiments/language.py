@@ -5,7 +5,6 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from glim_rs import StrategicClassifier
@@ -15,9 +14,9 @@ from glim_rs.llm.plan import Plan
 from glim_rs.llm.runner import Progress
 from glim_rs.llm.settings import LanguageModel
 from glim_rs.llm.study import Design, TrainingData, plan_study, run_study
-from glim_rs.research.experiments.sources import Source
+from glim_rs.research.experiments.sources import Frames, Source
 from glim_rs.scratch import scratch_folder
-from glim_rs.tables.split import Split
+from glim_rs.tables import as_table
 
 ADULT_COLUMNS = (
     "age",
@@ -44,19 +43,19 @@ def prompt_settings(design: Design) -> dict[str, Any]:
     }
 
 
-class Sessions:
-    """The studies of one command, which share its limit on spending."""
+class Studies:
+    """Runs the studies of one command, which share its limit on spending."""
 
     def __init__(self, max_cost: float | None) -> None:
         self._left = max_cost
 
-    def study(self, source: Source, seed: int, design: Design, progress: Progress) -> Any:
-        _require(design.model)
-        teaching, test, split = _lesson(source, seed)
+    def run(self, source: Source, seed: int, design: Design, progress: Progress) -> Any:
+        _check_downloaded(design.model)
+        training, split = _narrowed(source, seed)
         left, design = self._left, _with(design, seed=seed, max_cost=self._left)
         # A study that fails does not say what it spent.
         self._left = left and 0.0
-        study, _ = run_study(design, teaching, test, split.test_qualified, progress)
+        study, _ = run_study(design, training, as_table(split.test), split.test_qualified, progress)
         spent = (study.spending.cost or 0) + study.spending.unconfirmed_cost
         self._left = left and max(left - spent, 0.0)
         if study.stopped:
@@ -67,19 +66,19 @@ class Sessions:
 
 
 def dry_run(source: Source, seed: int, design: Design) -> Plan:
-    _require(design.model)
-    teaching, test, _ = _lesson(source, seed)
-    return plan_study(_with(design, seed=seed), teaching, test)
+    _check_downloaded(design.model)
+    training, split = _narrowed(source, seed)
+    return plan_study(_with(design, seed=seed), training, as_table(split.test))
 
 
 def cost_by_examples(source: Source, seed: int, design: Design) -> dict[str, Any]:
     """What a whole study would send, by the number of examples. Nothing is sent."""
-    _require(design.model)
-    teaching, test, _ = _lesson(source, seed)
+    _check_downloaded(design.model)
+    training, split = _narrowed(source, seed)
     # A plan leaves out what is in the cache.
     with scratch_folder() as empty:
         designs = (_with(design, seed=seed, examples=count, cache=empty) for count in EXAMPLES)
-        plans = [plan_study(each, teaching, test) for each in designs]
+        plans = [plan_study(each, training, as_table(split.test)) for each in designs]
     return {
         "examples": list(EXAMPLES),
         "requests": [plan.total.requests for plan in plans],
@@ -89,37 +88,37 @@ def cost_by_examples(source: Source, seed: int, design: Design) -> dict[str, Any
     }
 
 
-def _lesson(source: Source, seed: int) -> tuple[TrainingData, pl.DataFrame, Split]:
-    split = source.split(seed)
-    kept = ADULT_COLUMNS if source.name == "adult" else _most_telling(split, len(ADULT_COLUMNS))
+def _narrowed(source: Source, seed: int) -> tuple[TrainingData, Frames]:
+    """A few columns of the table, with the rule that is trained on them."""
+    split, label = source.frames(seed), source.rows.label
+    kept = ADULT_COLUMNS if source.name == "adult" else _most_correlated(split, label)
     names = [name for name in split.train.columns if name in kept]
     split = dataclasses.replace(split, train=split.train[names], test=split.test[names])
     movable = {name: term for name, term in source.game.features.items() if name in names}
     game = dataclasses.replace(source.game, features=movable)
-    model = StrategicClassifier(game, favorable=True).fit(split.train, split.train_qualified)
-    labels = split.train_qualified, None, split.classes, split.label
-    return TrainingData(model.policy_, model.game_, split.train, *labels), split.test, split
+    rule = StrategicClassifier(game, favorable=True).fit(split.train, split.train_qualified).policy_
+    labels = split.train_qualified, None, source.rows.classes, label
+    return TrainingData(rule, game, as_table(split.train), *labels), split
 
 
-def _most_telling(split: Split, count: int) -> tuple[str, ...]:
+def _most_correlated(split: Frames, label: str) -> tuple[str, ...]:
     """The columns most correlated with the training labels; a level counts as its share of them."""
-    label = pl.lit(pl.Series(split.train_qualified.astype(np.float64)))
-    table = split.train.with_columns(label.alias(split.label))
+    table = split.train.with_columns(pl.Series(label, split.train_qualified, pl.Float64))
 
     def values(name: str) -> pl.Expr:
         is_text = table.schema[name] == pl.String
-        return pl.mean(split.label).over(name) if is_text else pl.col(name).cast(pl.Float64)
+        return pl.mean(label).over(name) if is_text else pl.col(name).cast(pl.Float64)
 
     names = split.train.columns
-    sizes = table.select(pl.corr(values(n), split.label).abs().fill_nan(0).alias(n) for n in names)
-    return tuple(sorted(names, key=lambda name: -(sizes[name][0] or 0))[:count])
+    sizes = table.select(pl.corr(values(n), label).abs().fill_nan(0).alias(n) for n in names)
+    return tuple(sorted(names, key=lambda name: -(sizes[name][0] or 0))[: len(ADULT_COLUMNS)])
 
 
 def _with(design: Design, **changes: Any) -> Design:
     return dataclasses.replace(design, model=dataclasses.replace(design.model, **changes))
 
 
-def _require(model: LanguageModel) -> None:
+def _check_downloaded(model: LanguageModel) -> None:
     """Weights run to gigabytes, so they are never fetched unasked."""
     address = address_of(model.name, model.base_url)
     if address.provider != "local" or Path(address.model).is_dir():

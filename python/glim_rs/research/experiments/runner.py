@@ -7,7 +7,7 @@ from typing import Any
 from glim_rs import __version__, datasets
 from glim_rs.errors import GlimError, warn
 from glim_rs.llm.runner import Progress
-from glim_rs.research.experiments.language import Sessions, cost_by_examples
+from glim_rs.research.experiments.language import Studies, cost_by_examples
 from glim_rs.research.experiments.plan import EXPERIMENTS, MEASURES, Job, Plan
 from glim_rs.research.experiments.sources import TITLES, Source, open_source
 from glim_rs.research.experiments.store import Part, Store
@@ -17,7 +17,7 @@ Failures = list[tuple[Job, str]]
 _NO_MODEL = (
     "They are asked only when named, as in --model local:HuggingFaceTB/SmolLM2-360M-Instruct."
 )
-_ADVICE = "Some policies do badly|.* alone predicts the label|.* has a few extreme values"
+_ADVICE = "Some policies do badly|.* alone predicts the label|A few extreme values"
 """Warnings for someone who is about to deploy a policy on a table of their own."""
 
 
@@ -45,7 +45,7 @@ def measure(
 ) -> Failures:
     """A job that lacks its model, key or extra does not stop the rest."""
     failures: Failures = []
-    sessions, source = Sessions(max_cost), None
+    studies, source = Studies(max_cost), None
     for number, job in enumerate(jobs, 1):
         heading = f"[{number}/{len(jobs)}] {job.kind}: {_subject(job)}, seed {job.settings['seed']}"
         progress(heading)
@@ -54,7 +54,7 @@ def measure(
                 source = None if job.data is None else open_source(job.data)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", _ADVICE)
-                result = _result(job, source, sessions, _under(heading, progress))
+                result = _result(job, source, studies, _under(heading, progress))
         except GlimError as error:
             warn(f"Not run, {_subject(job)}: {error}")
             failures.append((job, str(error)))
@@ -81,11 +81,11 @@ def _under(heading: str, progress: Progress) -> Progress:
     return lambda text: progress(f"{heading}: {text}")
 
 
-def _result(job: Job, source: Source | None, sessions: Sessions, progress: Progress) -> Any:
+def _result(job: Job, source: Source | None, studies: Studies, progress: Progress) -> Any:
     if source is None:
         return MEASURES[job.kind](**job.settings)
     if job.kind == "llm":
-        return sessions.study(source, job.settings["seed"], job.design, progress)
+        return studies.run(source, job.settings["seed"], job.design, progress)
     if job.kind == "cost":
         return cost_by_examples(source, job.settings["seed"], job.design)
     return MEASURES[job.kind](source, **job.settings)

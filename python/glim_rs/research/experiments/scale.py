@@ -1,6 +1,7 @@
 """Whether agreement with the gradient decays over many blocks on many rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ from glim_rs.attention.arrays import Array
 from glim_rs.attention.blocks import game_block
 from glim_rs.odds import sigmoid
 from glim_rs.research.experiments.samples import with_constant
-from glim_rs.tables import as_table
-from glim_rs.training.training import Training
+from glim_rs.research.training import loss_and_gradient, training_set
 
 SOLVER_FEATURES = 50
 FEATURES, BLOCKS, UNSEEN = 10, 100, 2000
@@ -30,18 +30,18 @@ def solver_at_scale(rows: int, seed: int) -> dict[str, Any]:
     truth = generator.standard_normal(SOLVER_FEATURES, dtype=np.float32) / 3
     features = dict.fromkeys(range(SOLVER_FEATURES), Feature(1.0, lower=-2, upper=2))
     game = Game(features, participation=0.5)
-    training = Training(as_table(X), X @ truth > generator.logistic(size=rows), game)
-    start = 0.01 * generator.standard_normal(training.size)
+    training = training_set(X, X @ truth > generator.logistic(size=rows), game)
+    start = 0.01 * generator.standard_normal(training.layout.size)
 
     def descend(participation: float) -> Array:
-        objective, at = training.objective(participation), start
+        objective, at = training.objective(replace(game, participation=participation)), start
         for _ in range(BLOCKS):
-            at = at - ETA * objective.sums(at)[1] / rows
+            at = at - ETA * loss_and_gradient(objective.sums(at.tolist()))[1] / rows
         return at
 
     def moves(parameters: Array) -> Array:
         some = X[:UNSEEN]
-        return np.asarray(respond(training.policy(parameters), some, game).features - some)
+        return np.asarray(respond(training.layout.policy(parameters), some, game).features - some)
 
     def compare(found: Array) -> dict[str, float]:
         return {
@@ -49,8 +49,9 @@ def solver_at_scale(rows: int, seed: int) -> dict[str, Any]:
             "cosine_dx": metrics.cosine(moves(found), moves(expected)),
         }
 
-    expected, objective = descend(game.participation), training.objective(game.participation)
-    ours = objective.attention_blocks(start, [ETA] * BLOCKS, 0, 0, np.ones((1, training.size)))[0]
+    expected, objective = descend(game.participation), training.objective(game)
+    plain = np.ones((1, len(start)))
+    ours, _ = objective.attention_blocks(start.tolist(), [ETA] * BLOCKS, 0, 0, plain)
     return {"attention": compare(ours), "nobody_moves": compare(descend(0))}
 
 

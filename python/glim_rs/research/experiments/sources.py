@@ -14,6 +14,7 @@ from glim_rs.datasets.storage import find_files
 from glim_rs.errors import GlimError
 from glim_rs.game.file import read_game_file
 from glim_rs.game.patterns import expanded
+from glim_rs.tables import Flags
 from glim_rs.tables.split import Labeled, Split, labeled, split_rows
 
 TABLES = {
@@ -32,6 +33,16 @@ STAND_IN, STAND_IN_ROWS = "loans", 800
 
 
 @dataclass(frozen=True)
+class Frames:
+    """Training and test rows, with who among them is qualified."""
+
+    train: pl.DataFrame
+    train_qualified: Flags
+    test: pl.DataFrame
+    test_qualified: Flags
+
+
+@dataclass(frozen=True)
 class Source:
     name: str
     rows: Labeled
@@ -43,6 +54,12 @@ class Source:
     def split(self, seed: int, on_graph: bool = False) -> Split:
         """The rows that `glim-rs run NAME --seed N` trains and tests on."""
         return split_rows(self.rows, self.later, seed, on_graph)
+
+    def frames(self, seed: int) -> Frames:
+        """The rows of `split`, as the public API takes them."""
+        train, test = (stream.whole for stream in self.split(seed))
+        assert train is not None and test is not None
+        return Frames(train.table.source, train.qualified, test.table.source, test.qualified)
 
     def graph(self) -> Any:
         """The stand-in has no graph, so it joins each row to the next of its class."""
