@@ -6,10 +6,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
 from glim_rs.attention import Attention, Context, forward, inner_step, outer_step
-from glim_rs.attention.blocks import game_block, inner_block, outer_block
-from glim_rs.attention.constructions import paper_form
-from glim_rs.attention.imitation import Imitator, kernel_layers
-from glim_rs.attention.learning import Tasks, likeness, loss_and_gradient
+from glim_rs.research.attention.blocks import game_block, inner_block, outer_block
+from glim_rs.research.attention.imitation import Imitator, kernel_layers
+from glim_rs.research.attention.learning import Tasks, likeness, loss_and_gradient
+from glim_rs.research.attention.paper_form import paper_form
 
 RNG = np.random.default_rng(0)
 X, SLOPES, ONES = RNG.standard_normal((200, 3)), np.array([1.0, -0.5, 0.25]), np.ones(200)

@@ -52,7 +52,7 @@ def put_adult(tmp_path, monkeypatch):
 def reproduce(cli, tmp_path, monkeypatch):
     """Runs the command in one folder, without drawing, and returns its results."""
     monkeypatch.setattr(
-        "glim_rs.research.experiments.page.draw", lambda figure: Chart("data:,", "")
+        "glim_rs.research.experiments.output.draw", lambda figure: Chart("data:,", "")
     )
 
     def run(*arguments):

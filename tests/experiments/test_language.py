@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from glim_rs.research.experiments.findings.book import Book
+from glim_rs.research.experiments.findings.measurements import Measurements
 from llm.loopback import Server
 
 
@@ -35,7 +35,7 @@ def test_each_model_is_asked_once_and_its_results_stay(reproduce, flags, server,
     assert len(claim(results, "llm-gain")["cases"]) == 2
     assert [case[:6] for case in claim(results, "published-models")["cases"]] == ["gpt-4o"]
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text()
-    tokens = Book(results).results("cost")[0]["input_tokens"]
+    tokens = Measurements(results).results("cost")[0]["input_tokens"]
     assert 0 < tokens[0] < tokens[1] < tokens[2] < tokens[3] < tokens[4]
 
     sent = len(server.bodies)
@@ -58,9 +58,9 @@ def test_the_cost_limit_holds_for_the_whole_command(reproduce, flags, server):
 
     results = reproduce(*priced, *models, "--max-cost", 3 * one_study)
     assert one_study <= server.input_tokens / 1000 <= 3 * one_study
-    assert 2 <= len(Book(results).find("llm")) <= 4
+    assert 2 <= len(Measurements(results).find("llm")) <= 4
     assert any("cost limit" in entry["remedy"] for entry in results["not_run"])
-    assert len(Book(reproduce(*priced, *models)).find("llm")) == 6
+    assert len(Measurements(reproduce(*priced, *models)).find("llm")) == 6
 
 
 def test_a_dry_run_sends_and_writes_nothing(cli, flags, server, tmp_path):

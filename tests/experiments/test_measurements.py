@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from glim_rs import Feature, Game
 from glim_rs.research.experiments.accuracy import accuracy
 from glim_rs.research.experiments.contexts import mixed_context
-from glim_rs.research.experiments.findings.book import Book
+from glim_rs.research.experiments.findings.measurements import Measurements
 from glim_rs.research.experiments.label_gate import label_gate, nobody_games
 from glim_rs.research.experiments.pairs import imitation
 from glim_rs.research.experiments.published import PAIRS
@@ -23,7 +23,7 @@ DEEP = "40 layers, adapted"
 @pytest.fixture
 def measured(quick):
     def only(kind, **settings):
-        (result,) = Book(quick).results(kind, **settings)
+        (result,) = Measurements(quick).results(kind, **settings)
         return result
 
     return only
@@ -67,7 +67,7 @@ def test_mixed_context(measured):
 
 
 def test_six_pairs(quick):
-    pairs = Book(quick).find("imitation")
+    pairs = Measurements(quick).find("imitation")
     assert len(pairs) == 6
     for pair in pairs:
         # In the dark, moves are random, and so few rows' divergence is mostly that noise.

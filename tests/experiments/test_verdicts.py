@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from glim_rs.research.experiments.findings import judged
-from glim_rs.research.experiments.findings.book import Book, spread
+from glim_rs.research.experiments.findings.formatting import mean_and_sd
+from glim_rs.research.experiments.findings.measurements import Measurements
 from glim_rs.research.experiments.findings.section import Claim
 
 ROOT = Path(__file__).parents[2]
@@ -45,7 +46,7 @@ def test_a_new_run_has_every_key_of_the_stored_sample(stored, quick):
     assert stored.keys() <= quick.keys()
     assert keys(stored["not_run"]) <= keys(quick["not_run"])
     for kind in {each["kind"] for each in stored["measurements"]} - {"llm", "cost"}:
-        assert keys(Book(stored).find(kind)) <= keys(Book(quick).find(kind)), kind
+        assert keys(Measurements(stored).find(kind)) <= keys(Measurements(quick).find(kind)), kind
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def overwrite(value, key, new):
 )
 def test_other_measurements_turn_the_verdict(stored, name, kind, key, new):
     before = claims(stored)[name]["verdict"]
-    overwrite(Book(stored).results(kind), key, new)
+    overwrite(Measurements(stored).results(kind), key, new)
     after = claims(stored)[name]["verdict"]
     assert [before, after].count("not reproduced") == 1
     assert "not run" not in (before, after)
@@ -108,15 +109,15 @@ def test_other_measurements_turn_the_verdict(stored, name, kind, key, new):
 
 def test_the_label_gates_answer_follows_the_measurements(stored):
     assert judged(stored)["label_gate"]["data"]["Credit"] == {"rises": True, "control_rises": False}
-    overwrite(Book(stored).results("nobody_games"), "trees", 1.0)
+    overwrite(Measurements(stored).results("nobody_games"), "trees", 1.0)
     answer = judged(stored)["label_gate"]
     assert not answer["data"]["Credit"]["rises"]
     assert "can cause" not in answer["summary"]
 
 
 def test_the_spread_is_the_sample_standard_deviation():
-    assert spread([0.80, 0.82, 0.84], 1, 100) == "82.0 ± 2.0"
-    assert (spread([0.5]), spread([])) == ("0.500", "-")
+    assert mean_and_sd([0.80, 0.82, 0.84], 1, 100) == "82.0 ± 2.0"
+    assert (mean_and_sd([0.5]), mean_and_sd([])) == ("0.500", "-")
 
 
 def test_the_docs_list_every_claim_with_its_rule(stored):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from glim_rs import checks
-from glim_rs.attention.arrays import Array, matrix, vector
+from glim_rs.attention.arrays import matrix, vector
 from glim_rs.attention.layers import KINDS, Attention
 from glim_rs.errors import GlimError
 
@@ -67,13 +67,3 @@ def outer_step(features: int, eta: float, *, kind: str = "linear") -> Attention:
     query, key = FLATNESS * np.vstack([x, -x]), np.vstack([x, x])
     shares = np.array([1 + 1 / FLATNESS, 1 - 1 / FLATNESS]) / 2
     return Attention(query, key, np.vstack([residual] * 2), projection * shares, kind, heads=2)
-
-
-def paper_form(slopes: Array, eta: float) -> Attention:
-    """The paper's mixed context as written: `dx_j = eta / N * sum_i gate_i * slopes * <x_i, x_j>`.
-
-    Tokens are those of `inner_step`. It is not the gradient step: `<x_i, x_j>` has either sign.
-    """
-    slots = np.eye(len(slopes) + 2)
-    x, gate = slots[:-2], slots[[-2]]
-    return Attention(query=x, key=x, value=gate, projection=eta * x.T @ slopes[:, None])

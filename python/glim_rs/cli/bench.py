@@ -38,7 +38,7 @@ def bench(
     options.limit_threads(threads)
     from glim_rs.cli import inputs
     from glim_rs.research.bench import runner, summary
-    from glim_rs.research.bench.table import Table
+    from glim_rs.research.bench.labeled_table import LabeledTable
 
     checks.whole(repeats, "--repeats", high=1000)
     if rows is not None:
@@ -56,7 +56,7 @@ def bench(
             source, found, game = inputs.open_labeled(
                 data, reading.after(file), file, label, favorable, ignore or []
             )
-            given = Table(found.features, found.qualified, game, found.label)
+            given = LabeledTable(found.features, found.qualified, game, found.label)
             synthetic = data == "loans" and source.game_file is not None
             suite = runner.table_suite(data, given, threads, synthetic)
         results = runner.run_benchmarks(suite, repeats, report, kernel or [])

@@ -1,6 +1,5 @@
 """`glim-rs reproduce`."""
 
-import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,6 @@ from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
     from glim_rs.llm.study import Design
-    from glim_rs.research.experiments.plan import Job
 
 _NAMES = "inner, outer, depth, contexts, pairs, accuracy, language, adaptation or label-gate"
 _ModelNames = Annotated[
@@ -60,79 +58,32 @@ def reproduce(
     models: Models,
 ) -> None:
     """Rerun the paper's experiments, and judge its claims. A second run goes on from the first."""
-    from glim_rs.atomic import write_together
-    from glim_rs.research.experiments import runner
-    from glim_rs.research.experiments.findings import judged
-    from glim_rs.research.experiments.page import files_of
-    from glim_rs.research.experiments.plan import EXPERIMENTS, Plan
-    from glim_rs.research.experiments.sources import TITLES
-    from glim_rs.research.experiments.store import Store
+    from glim_rs.research.experiments import output
+    from glim_rs.research.experiments.plan import Plan
+    from glim_rs.research.experiments.reproduction import Reproduction
 
-    names = [checks.one_of(name, "The experiment", [*EXPERIMENTS]) for name in names or []]
-    data = [checks.one_of(name, "--data", [*TITLES]) for name in data or []]
     if seeds is not None:
         checks.whole(seeds, "--seeds", high=1000)
     if quick and (data or models.model):
         raise GlimError(
             "--quick uses generated rows and no language model: drop --data and --model."
         )
-    plan, out = Plan(quick, seeds, models.designs()), out.expanduser()
-    store = Store(out, quick)
-    jobs = runner.chosen_jobs(plan, names, data)
-    if data and not jobs:
-        raise GlimError(f"There is nothing to measure on {checks.listing(data)}. Drop --data.")
-    jobs = runner.pending(jobs, store)
+    plan = Plan(quick, seeds, models.designs())
+    reproduction = Reproduction(plan, names or [], data or [], out.expanduser())
     if models.dry_run:
-        say(_dry_run([job for job in jobs if job.kind == "llm"], as_json))
+        left = reproduction.dry_run()
+        say(json.dumps({"version": 1, "dry_run": left}, indent=2) if as_json else _costs(left))
         return
-    store.prepare()
     with progress() as report:
-        failures = runner.measure(jobs, store, models.max_cost, report)
-        report("Drawing the figures")
-        results = judged(runner.gather(plan, store, failures))
-        files = files_of(results)
-    write_together(out, files)
-    written = out / ("report.html" if files["report.html"] else "results.json")
-    text = f"{_describe(results, names)}\n\nWrote {written}."
-    say(str(files["results.json"]).rstrip() if as_json else text)
-
-
-def _describe(results: dict[str, Any], names: list[str]) -> str:
-    def is_wanted(*experiments: str) -> bool:
-        return not names or any(name in names for name in experiments)
-
-    def entry(heading: str, text: str) -> str:
-        return f"{wrapped(heading)}\n{wrapped(text, '    ')}"
-
-    parts = [
-        entry(
-            f"[{claim['verdict']}] {claim['claim']}",
-            " ".join([claim["measured"], *claim["conditions"]]),
-        )
-        for claim in results["claims"]
-        if is_wanted(claim["experiment"])
+        results, written = reproduction.run(models.max_cost, report)
+    entries = [
+        f"{wrapped(heading)}\n{wrapped(text, '    ')}"
+        for heading, text in reproduction.summary(results)
     ]
-    if results["label_gate"] and is_wanted("label-gate"):
-        parts.append(entry("The label-gate test", results["label_gate"]["summary"]))
-    parts += [
-        entry(f"Not run: {missing['what']}", missing["remedy"])
-        for missing in results["not_run"]
-        if is_wanted(*missing["experiments"])
-    ]
-    return "\n\n".join(parts)
+    say(output.as_json(results) if as_json else "\n\n".join([*entries, f"Wrote {written}."]))
 
 
-def _dry_run(jobs: list["Job"], as_json: bool) -> str:
-    from glim_rs.research.experiments.language import dry_run
-    from glim_rs.research.experiments.sources import open_source
-
-    studies = []
-    for job in jobs:
-        seed, data = job.settings["seed"], str(job.data)
-        total = dataclasses.asdict(dry_run(open_source(data), seed, job.design).total)
-        studies.append({"model": job.settings["model"], "data": data, "seed": seed, **total})
-    if as_json:
-        return json.dumps({"version": 1, "dry_run": studies}, indent=2)
+def _costs(studies: list[dict[str, Any]]) -> str:
     rows = [
         [
             *(str(study[key]) for key in ("model", "data", "seed")),

@@ -32,7 +32,7 @@ class Linear:
     """What the rest of a row adds to its score."""
 
 
-def _fill(rooms: Matrix, shares: Matrix, target: Matrix) -> Matrix:
+def _water_fill(rooms: Matrix, shares: Matrix, target: Matrix) -> Matrix:
     """Each row's `t` with `minimum(t, rooms) @ shares == target`, by Newton's method."""
     level: Matrix = target / shares.sum()
     active, part = np.arange(len(rooms)), rooms
@@ -57,7 +57,7 @@ def respond(problem: Linear) -> tuple[Matrix, Matrix]:
         rows = candidates[start : start + BLOCK]
         block, gap = X[rows], gaps[rows]
         rooms = (edge - block) * inverse
-        units = np.minimum(rooms, _fill(rooms, shares, gap)[:, None])
+        units = np.minimum(rooms, _water_fill(rooms, shares, gap)[:, None])
         cost = (units * units) @ shares
         goes = (cost <= 1) & (units @ shares >= gap * (1 - 1e-5))
         out[rows[goes]], costs[rows[goes]] = (block + units * w)[goes], cost[goes]
@@ -68,8 +68,8 @@ def best_moves(problem: Linear) -> Matrix:
     """Every row after the affordable move that raises its score most. It is never timed."""
     X, w = problem.X, problem.weights
     rooms = (problem.edge - X) / w
-    level = np.sqrt(_fill(rooms * rooms, w * w, np.ones(len(X), dtype=np.float32)))
-    return X + np.minimum(rooms, level[:, None]) * w
+    level = np.sqrt(_water_fill(rooms * rooms, w * w, np.ones(len(X), dtype=np.float32)))
+    return np.asarray(X + np.minimum(rooms, level[:, None]) * w, dtype=np.float32)
 
 
 def loss_and_gradient(
@@ -83,7 +83,7 @@ def loss_and_gradient(
     for start in range(0, len(X), BLOCK):
         block, label = X[start : start + BLOCK], y[start : start + BLOCK].astype(np.float32)
         rooms = (edge - block) * inverse
-        level = np.sqrt(_fill(rooms * rooms, shares, np.ones(len(block), dtype=np.float32)))
+        level = np.sqrt(_water_fill(rooms * rooms, shares, np.ones(len(block), dtype=np.float32)))
         units = np.minimum(rooms, level[:, None])
         score = block @ w + offset[start : start + BLOCK]
         residuals = []

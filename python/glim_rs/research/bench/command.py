@@ -13,23 +13,23 @@ import polars as pl
 
 from glim_rs import _core
 from glim_rs.errors import GlimError
-from glim_rs.research.bench.table import Table
+from glim_rs.research.bench.labeled_table import LabeledTable
 from glim_rs.research.bench.timed import Kernel, Timed, require
 
 READ = "import sys, polars; polars.read_csv(sys.argv[1], glob=False, **{options!r})"
 
 
-def in_process(table: Table, threads: int | None, target: float | None = None) -> Kernel:
-    ours = partial(_here, _arguments(table, threads))
+def in_process(table: LabeledTable, threads: int | None, target: float | None = None) -> Kernel:
+    ours = partial(_call_main, _arguments(table, threads))
     read = partial(pl.read_csv, table.csv, glob=False, **_checked_options(table, ours))
     return Kernel(
-        Timed(ours, weigh=True),
-        {"polars.read_csv": Timed(read, target=target, weigh=True)},
+        Timed(ours, measure_memory=True),
+        {"polars.read_csv": Timed(read, target=target, measure_memory=True)},
         note=f"The file has {table.csv.stat().st_size / 1e6:,.2f} MB.",
     )
 
 
-def new_process(table: Table, threads: int | None, target: float | None = None) -> Kernel:
+def new_process(table: LabeledTable, threads: int | None, target: float | None = None) -> Kernel:
     """Both sides start an interpreter and import what they need."""
     ours = partial(_python, ["-m", "glim_rs", *_arguments(table, threads)])
     script = READ.format(options=_checked_options(table, ours))
@@ -37,14 +37,14 @@ def new_process(table: Table, threads: int | None, target: float | None = None) 
     return Kernel(Timed(ours), {"python, polars.read_csv": Timed(read, target=target)})
 
 
-def _arguments(table: Table, threads: int | None) -> list[str]:
+def _arguments(table: LabeledTable, threads: int | None) -> list[str]:
     game = [] if table.game is None else ["--game", str(table.game_file)]
     label = [f"--label={table.label}", "--favorable", "1"]
     settings = ["--solver", "gradient", "--threads", str(_core.thread_count(threads)), "--json"]
     return ["run", str(table.csv), *label, *game, *settings]
 
 
-def _checked_options(table: Table, ours: Callable[[], str]) -> dict[str, Any]:
+def _checked_options(table: LabeledTable, ours: Callable[[], str]) -> dict[str, Any]:
     """What Polars needs to read the same rows: nothing, unless the first ones mislead it."""
     options: dict[str, Any] = {}
     try:
@@ -56,7 +56,7 @@ def _checked_options(table: Table, ours: Callable[[], str]) -> dict[str, Any]:
     return options
 
 
-def _here(arguments: list[str]) -> str:
+def _call_main(arguments: list[str]) -> str:
     from glim_rs.cli import main
 
     out, errors = io.StringIO(), io.StringIO()

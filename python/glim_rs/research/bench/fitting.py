@@ -37,11 +37,11 @@ def fit(base: Workload, threads: int | None) -> Kernel:
     model, theirs = ours(), baseline()
     require(model.converged_, "whether the fit has converged")
     # scikit-learn knows no game, so the answers can be compared only where nobody moves.
-    honest, sample = strategic(work.X, work.y, Game(), threads), work.X[:10_000]
-    scores = honest.decision_function(sample), theirs.decision_function(sample)
+    without_gaming, sample = strategic(work.X, work.y, Game(), threads), work.X[:10_000]
+    scores = without_gaming.decision_function(sample), theirs.decision_function(sample)
     require(np.corrcoef(*scores)[0, 1] > 0.995, "the scores when nobody moves")
     return Kernel(
-        Timed(ours, weigh=True),
-        {"LogisticRegression": Timed(baseline, target=1, weigh=True)},
+        Timed(ours, measure_memory=True),
+        {"LogisticRegression": Timed(baseline, target=1, measure_memory=True)},
         note=steps(model, theirs),
     )

@@ -11,7 +11,7 @@ KERNELS: dict[str, Callable[[Workload, int | None], Kernel]] = {
     "fit": fitting.fit,
     "respond": linear.response,
     "respond, against cvxpy": linear.response_against_cvxpy,
-    "loss and gradient": linear.one_pass,
+    "loss and gradient": linear.loss_pass,
     "run": lambda work, threads: command.in_process(work.table, threads, target=5),
     "run, new process": lambda work, threads: command.new_process(work.table, threads, target=5),
     "trees": trees.against_recourse_tools,

@@ -30,7 +30,7 @@ def response(work: Workload, threads: int | None) -> Kernel:
     # In float32, a few rows whose cost is within rounding of 1 decide the other way.
     require((np.abs(ours().features - numpy()[0]).max(axis=1) < 1e-3).mean() > 0.999, "the moves")
     copy = Timed(work.X.copy, target=2)
-    return Kernel(Timed(ours, weigh=True), {"NumPy": Timed(numpy), "X.copy()": copy})
+    return Kernel(Timed(ours, measure_memory=True), {"NumPy": Timed(numpy), "X.copy()": copy})
 
 
 def response_against_cvxpy(work: Workload, threads: int | None) -> Kernel:
@@ -39,14 +39,15 @@ def response_against_cvxpy(work: Workload, threads: int | None) -> Kernel:
     return Kernel(Timed(ours), {"cvxpy": cvxpy})
 
 
-def training_of(work: Workload, threads: int | None) -> tuple[TrainingSet, Vector]:
+def training_of(work: Workload, threads: int | None) -> tuple[TrainingSet, list[float]]:
     """The rows, and the workload's policy as parameters for their standardized columns."""
     training = training_set(work.X, work.y, work.game, threads)
     layout = training.layout
-    return training, np.append(work.weights * layout.spreads, work.weights @ layout.centers)
+    parameters = np.append(work.weights * layout.spreads, work.weights @ layout.centers)
+    return training, parameters.tolist()
 
 
-def one_pass(work: Workload, threads: int | None) -> Kernel:
+def loss_pass(work: Workload, threads: int | None) -> Kernel:
     training, parameters = training_of(work, threads)
     share = work.game.participation
     ours = partial(training.objective(work.game).sums, parameters)

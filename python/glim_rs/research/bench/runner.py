@@ -11,8 +11,8 @@ from glim_rs import checks
 from glim_rs.errors import GlimError
 from glim_rs.research.bench import fitting, machine, workload
 from glim_rs.research.bench.kernels import KERNELS
+from glim_rs.research.bench.labeled_table import LabeledTable
 from glim_rs.research.bench.shapes import SHAPES
-from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.table_kernels import table_kernels
 from glim_rs.research.bench.timed import DisagreementError, Kernel, best_times
 
@@ -80,7 +80,7 @@ def generated_suite(name: str, rows: int | None, threads: int) -> Suite:
     return Suite(name, text, size, threads, kernels, True, work)
 
 
-def table_suite(name: str, table: Table, threads: int, generated: bool = False) -> Suite:
+def table_suite(name: str, table: LabeledTable, threads: int, generated: bool = False) -> Suite:
     shape = table.features.shape
     text = f"{name}{' (generated)' * generated}, {_size(shape)}"
     return Suite(name, text, shape, threads, table_kernels(table, threads), generated)
@@ -124,7 +124,7 @@ def _peaks(kernel: Kernel, suite: Suite) -> dict[str, Any]:
     peaks = {
         label: machine.peak_bytes(side.call, suite.threads)
         for label, side in {"": kernel.ours, **kernel.baselines}.items()
-        if side.weigh
+        if side.measure_memory
     }
     peaks = {label: peak for label, peak in peaks.items() if peak is not None}
     return {"peak_bytes": peaks.pop("", None), "baseline_peak_bytes": peaks}

@@ -57,8 +57,8 @@ def mlp_on_two_threads(work: Workload, _: int | None) -> Kernel:
 
 
 def _tenfold(whole: Call, tenth: Call) -> Kernel:
-    baseline = Timed(tenth, target=12, weigh=True)
-    return Kernel(Timed(whole, weigh=True), {"a tenth of the rows": baseline})
+    baseline = Timed(tenth, target=12, measure_memory=True)
+    return Kernel(Timed(whole, measure_memory=True), {"a tenth of the rows": baseline})
 
 
 def fit_tenfold(base: Workload, threads: int | None) -> Kernel:

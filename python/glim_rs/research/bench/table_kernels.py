@@ -12,7 +12,7 @@ import polars as pl
 from glim_rs import respond
 from glim_rs.game import Game
 from glim_rs.research.bench import baselines, command, convex, fitting, trees
-from glim_rs.research.bench.table import Table
+from glim_rs.research.bench.labeled_table import LabeledTable
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.research.training import training_set
 from glim_rs.tables.schema import KEPT_LEVELS
@@ -26,22 +26,22 @@ CONTINUOUS = (
 NUMPY = "NumPy, movable part only"
 
 
-def table_kernels(table: Table, threads: int | None) -> dict[str, Callable[[], Kernel]]:
+def table_kernels(table: LabeledTable, threads: int | None) -> dict[str, Callable[[], Kernel]]:
     on = _Kernels(table, threads)
     return {
         "fit": on.fit,
         "respond": on.response,
         "continuous respond": on.continuous_response,
         "respond, against cvxpy": on.response_against_cvxpy,
-        "loss and gradient": on.one_pass,
+        "loss and gradient": on.loss_pass,
         "run": partial(command.in_process, table, threads),
         "run, new process": partial(command.new_process, table, threads),
-        "trees": partial(trees.audit_sized, table, threads),
+        "trees": partial(trees.on_table, table, threads),
     }
 
 
 class _Kernels:
-    def __init__(self, table: Table, threads: int | None) -> None:
+    def __init__(self, table: LabeledTable, threads: int | None) -> None:
         self.X, self.y, self.threads = table.features, table.qualified, threads
         self.game = table.game or Game.from_data(self.X)
 
@@ -51,21 +51,21 @@ class _Kernels:
         matrix = prepare()
         theirs = fitting.plain(matrix, self.y)
         nobody_moves = replace(self.game, participation=0)
-        honest = fitting.strategic(self.X, self.y, nobody_moves, self.threads)
-        accuracy = (honest.predict(self.X) == self.y).mean()
+        without_gaming = fitting.strategic(self.X, self.y, nobody_moves, self.threads)
+        accuracy = (without_gaming.predict(self.X) == self.y).mean()
         require(accuracy > theirs.score(matrix, self.y) - 0.02, "the accuracy when nobody moves")
         rivals = {
             "LogisticRegression": Timed(partial(fitting.plain, matrix, self.y)),
             "the same, with encoding": Timed(lambda: fitting.plain(prepare(), self.y)),
         }
-        return Kernel(Timed(ours, weigh=True), rivals, note=fitting.steps(ours(), theirs))
+        return Kernel(Timed(ours, measure_memory=True), rivals, note=fitting.steps(ours(), theirs))
 
     def response(self) -> Kernel:
         ours = partial(respond, self._policy, self.X, self.game, threads=self.threads)
         found = ours()
         rescored = self._policy.decision_function(found.features) >= 0
         require(np.array_equal(rescored, found.accepted), "who is accepted afterwards")
-        return Kernel(Timed(ours, weigh=True), {"X.copy()": Timed(self._numbers().copy)})
+        return Kernel(Timed(ours, measure_memory=True), {"X.copy()": Timed(self._numbers().copy)})
 
     def continuous_response(self) -> Kernel:
         numpy = partial(baselines.respond, self._problem)
@@ -77,7 +77,7 @@ class _Kernels:
         cvxpy = convex.per_row(self._problem, self._respond_continuously().cost)
         return Kernel(Timed(self._respond_continuously), {"cvxpy": cvxpy})
 
-    def one_pass(self) -> Kernel:
+    def loss_pass(self) -> Kernel:
         share = self.game.participation
         ours = partial(self._training.objective(self._training.game).sums, self._parameters)
         numpy = partial(baselines.loss_and_gradient, self._problem, self.y, share)

@@ -7,7 +7,7 @@ from typing import Any
 
 from glim_rs.errors import GlimError
 
-PATIENCE_SECONDS = 4.0
+REPEAT_SECONDS = 4.0
 """A slow call is repeated only for this long."""
 ROUNDS = 5
 PAUSE_SECONDS = 0.15
@@ -29,7 +29,7 @@ class Timed:
     """What one call's time is multiplied by, where it covers more or less than the job."""
     target: float | None = None
     """For a baseline, the most that our time should be, as a multiple of its time."""
-    weigh: bool = False
+    measure_memory: bool = False
     """Whether to measure its peak memory too; the call must then pickle."""
 
 
@@ -54,9 +54,9 @@ def best_times(sides: Sequence[Timed], repeats: int) -> list[float]:
     rounds = min(ROUNDS, repeats)
     times: list[list[float]] = [[] for _ in sides]
     for done in range(1, rounds + 1):
-        calls, seconds = repeats * done // rounds, PATIENCE_SECONDS * done / rounds
+        calls, seconds = repeats * done // rounds, REPEAT_SECONDS * done / rounds
         for side, own in zip(sides, times, strict=True):
-            if sum(own) >= PATIENCE_SECONDS:
+            if sum(own) >= REPEAT_SECONDS:
                 continue
             time.sleep(PAUSE_SECONDS)
             own.append(_seconds(side.call))

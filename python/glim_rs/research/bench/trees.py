@@ -11,8 +11,8 @@ from glim_rs import _core, respond
 from glim_rs.errors import import_extra
 from glim_rs.game import Feature, Game
 from glim_rs.research.bench import recourse
+from glim_rs.research.bench.labeled_table import LabeledTable
 from glim_rs.research.bench.recourse import Rows
-from glim_rs.research.bench.table import Table
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.research.bench.workload import BOUND, Workload
 
@@ -77,7 +77,7 @@ def _in_words(name: str, counts: dict[str, Any]) -> str:
     return f"{text}." if ratio is None else f"{text} at a median of {ratio:.2f} x our cost."
 
 
-def audit_sized(table: Table, threads: int | None) -> Kernel:
+def on_table(table: LabeledTable, threads: int | None) -> Kernel:
     """The last third of the rows responds with the game's numeric columns; a large table is
     thinned first."""
     game, features = table.game or Game.from_data(table.features), table.features

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from glim_rs.game import Choice, Feature, Game
 from glim_rs.policies import LinearPolicy
-from glim_rs.research.bench.table import Table
+from glim_rs.research.bench.labeled_table import LabeledTable
 
 COLUMNS = 50
 BOUND = 2.0
@@ -41,14 +41,14 @@ class Workload:
         return replace(self, X=X, y=X @ self.weights.astype(np.float32) + noise > 0)
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> LabeledTable:
         """The correlated rows for a file: 10 columns of whole numbers, 40 with four decimals."""
         work = self.correlated
         columns = {
             f"x{k}": np.rint(3 * values).astype(np.int8) if k < WHOLE else values.round(4)
             for k, values in enumerate(np.asfortranarray(work.X, np.float64).T)
         }
-        return Table(pl.DataFrame(columns), work.y)
+        return LabeledTable(pl.DataFrame(columns), work.y)
 
 
 def continuous(rows: int) -> Workload:

@@ -2,5 +2,5 @@
 
 `plan` lists the jobs, each one call of a measuring function that returns a plain dict with its own
 control. `runner` stores them as they finish, `findings` turns them into tables and verdicts, and
-`page` and `figures` only show those.
+`output` and `figures` only show those. `reproduction` joins these steps for the command.
 """

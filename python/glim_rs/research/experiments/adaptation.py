@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from glim_rs import LinearPolicy, StrategicClassifier, evaluate, respond
 from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
-from glim_rs.attention.blocks import outer_block
 from glim_rs.policies.base import Policy
+from glim_rs.research.attention.blocks import outer_block
 from glim_rs.research.experiments.depth import outer_tokens
 from glim_rs.research.experiments.samples import Sample, fit_naive, sample_of, with_constant
 from glim_rs.research.experiments.sources import Source

@@ -10,8 +10,8 @@ import numpy as np
 from glim_rs import metrics
 from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
-from glim_rs.attention.constructions import paper_form
-from glim_rs.attention.imitation import Imitator
+from glim_rs.research.attention.imitation import Imitator
+from glim_rs.research.attention.paper_form import paper_form
 from glim_rs.research.experiments.samples import line_of, sample_of, with_constant
 from glim_rs.research.experiments.sources import Source
 

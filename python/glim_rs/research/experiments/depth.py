@@ -9,10 +9,10 @@ import numpy as np
 from glim_rs import Feature, Game, metrics, respond
 from glim_rs.attention import Attention, Context, inner_step, outer_step
 from glim_rs.attention.arrays import Array
-from glim_rs.attention.blocks import inner_block, outer_block
 from glim_rs.attention.layers import KINDS, Layer
 from glim_rs.behaviors import GradientStep
 from glim_rs.odds import sigmoid
+from glim_rs.research.attention.blocks import inner_block, outer_block
 from glim_rs.research.experiments.samples import line_of, sample_of, with_constant
 from glim_rs.research.experiments.sources import Source
 

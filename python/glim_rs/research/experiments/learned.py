@@ -8,7 +8,7 @@ import numpy as np
 from glim_rs import metrics
 from glim_rs.attention import Attention, forward, outer_step
 from glim_rs.attention.arrays import Array
-from glim_rs.attention.learning import Tasks, likeness, train
+from glim_rs.research.attention.learning import Tasks, likeness, train
 
 Draw = Callable[[np.random.Generator, int], Tasks]
 EXAMPLES = 10

@@ -10,9 +10,9 @@ import polars as pl
 
 from glim_rs import Feature, Game, StrategicClassifier, metrics, respond
 from glim_rs.attention.arrays import Array
-from glim_rs.attention.imitation import Imitator
 from glim_rs.behaviors import Behavior, Network
 from glim_rs.behaviors.named import behavior_from_fields
+from glim_rs.research.attention.imitation import Imitator
 from glim_rs.research.experiments.samples import Sample, sample_of
 from glim_rs.research.experiments.sources import Source
 from glim_rs.tables.graph import mixing_matrix

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from glim_rs import Feature, Game, metrics, respond
 from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
-from glim_rs.attention.blocks import game_block
 from glim_rs.odds import sigmoid
+from glim_rs.research.attention.blocks import game_block
 from glim_rs.research.experiments.samples import with_constant
 from glim_rs.research.training import loss_and_gradient, training_set
 

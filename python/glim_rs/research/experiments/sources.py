@@ -58,7 +58,8 @@ class Source:
     def frames(self, seed: int) -> Frames:
         """The rows of `split`, as the public API takes them."""
         train, test = (stream.whole for stream in self.split(seed))
-        assert train is not None and test is not None
+        assert train is not None
+        assert test is not None
         return Frames(train.table.source, train.qualified, test.table.source, test.qualified)
 
     def graph(self) -> Any:

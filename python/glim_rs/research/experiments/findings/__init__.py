@@ -13,10 +13,10 @@ from glim_rs.research.experiments.findings import (
     pairs,
     stages,
 )
-from glim_rs.research.experiments.findings.book import Book
+from glim_rs.research.experiments.findings.measurements import Measurements
 from glim_rs.research.experiments.findings.section import Section
 
-SECTIONS: dict[str, Callable[[Book], Section]] = {
+SECTIONS: dict[str, Callable[[Measurements], Section]] = {
     "inner": stages.inner,
     "outer": stages.outer,
     "depth": depth.depth,
@@ -30,8 +30,8 @@ SECTIONS: dict[str, Callable[[Book], Section]] = {
 
 
 def sections_of(results: dict[str, Any]) -> dict[str, Section]:
-    book = Book(results)
-    return {name: section(book) for name, section in SECTIONS.items()}
+    measurements = Measurements(results)
+    return {name: section(measurements) for name, section in SECTIONS.items()}
 
 
 def judged(results: dict[str, Any]) -> dict[str, Any]:
@@ -43,5 +43,5 @@ def judged(results: dict[str, Any]) -> dict[str, Any]:
         for claim in section.claims
     ]
     rest = {key: value for key, value in results.items() if key != "measurements"}
-    gate = label_gate.answer(Book(results))
+    gate = label_gate.answer(Measurements(results))
     return {**rest, "claims": claims, "label_gate": gate, "measurements": results["measurements"]}

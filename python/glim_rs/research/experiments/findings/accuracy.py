@@ -5,7 +5,8 @@ from statistics import fmean
 from glim_rs.comparison import BASELINES
 from glim_rs.research.experiments import published
 from glim_rs.research.experiments.findings import language
-from glim_rs.research.experiments.findings.book import Book, Result, dig, percent, span
+from glim_rs.research.experiments.findings.formatting import percent, value_range
+from glim_rs.research.experiments.findings.measurements import Measurements, Result, values_at
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Series, Table
 from glim_rs.research.experiments.plan import SOLVERS
 from glim_rs.research.experiments.sources import TABLES
@@ -17,8 +18,8 @@ Lines = dict[tuple[str, str], list[Result]]
 """By data set's label and solver."""
 
 
-def accuracy(book: Book) -> Section:
-    everyone, half = _lines(book, 1.0), _lines(book, 0.5)
+def accuracy(measurements: Measurements) -> Section:
+    everyone, half = _lines(measurements, 1.0), _lines(measurements, 0.5)
     head = ["Data", "Solver", *BASELINE_HEAD, "Strategic, balanced", "Majority"]
     tables = [
         Table(
@@ -28,8 +29,8 @@ def accuracy(book: Book) -> Section:
                 [
                     *key,
                     *baseline_cells(runs),
-                    percent(dig(runs, "balanced_after", "strategic")),
-                    percent(dig(runs, "majority")),
+                    percent(values_at(runs, "balanced_after", "strategic")),
+                    percent(values_at(runs, "majority")),
                 ]
                 for key, runs in lines.items()
             ],
@@ -52,15 +53,19 @@ def accuracy(book: Book) -> Section:
         "is the non-strategic one: trained as if nobody responds, and then gamed. Shifted is its "
         "score with the best cut-off, and fixed only uses the columns that nobody can change. "
         f"{_SEARCHED}",
-        [_gain(book, everyone), _level(book, everyone), *language.accuracy_claims(book)],
-        [*tables, language.decisions(book), _published()],
+        [
+            _gain(measurements, everyone),
+            _level(measurements, everyone),
+            *language.accuracy_claims(measurements),
+        ],
+        [*tables, language.decisions(measurements), _published()],
         figures,
     )
 
 
 def baseline_cells(runs: list[Result]) -> list[str]:
-    after = (dig(runs, "after", name) for name in (*BASELINES, "strategic"))
-    return [str(len(runs)), percent(dig(runs, "before", "naive")), *map(percent, after)]
+    after = (values_at(runs, "after", name) for name in (*BASELINES, "strategic"))
+    return [str(len(runs)), percent(values_at(runs, "before", "naive")), *map(percent, after)]
 
 
 def dots(groups: dict[str, list[Result]]) -> dict[str, Series]:
@@ -69,20 +74,20 @@ def dots(groups: dict[str, list[Result]]) -> dict[str, Series]:
         name: {
             label: [100 * value for value in values]
             for label, runs in groups.items()
-            if (values := dig(runs, *path))
+            if (values := values_at(runs, *path))
         }
         for name, path in {**paths, "nobody games": ("before", "naive")}.items()
     }
 
 
-def _lines(book: Book, participation: float) -> Lines:
+def _lines(measurements: Measurements, participation: float) -> Lines:
     found = {
-        name: book.by_data(
+        name: measurements.by_data(
             "accuracy", behavior="rational", participation=participation, policy=policy, solver=how
         )
         for name, (policy, how) in SOLVERS.items()
     }
-    labels = [book.label(name) for name in {**TABLES, **book.data}]
+    labels = [measurements.label(name) for name in {**TABLES, **measurements.data}]
     return {(k, name): sets[k] for k in labels for name, sets in found.items() if k in sets}
 
 
@@ -92,7 +97,7 @@ def _leads(runs: list[Result], *rivals: str) -> list[float]:
     return [100 * (a["strategic"] - max(a.get(name, 0) for name in rivals)) for a in afters]
 
 
-def _gain(book: Book, lines: Lines) -> Claim:
+def _gain(measurements: Measurements, lines: Lines) -> Claim:
     gains = {
         f"{solver} on {label}": _leads(runs, "naive") for (label, solver), runs in lines.items()
     }
@@ -102,23 +107,28 @@ def _gain(book: Book, lines: Lines) -> Claim:
         "Allowing for gaming raises the accuracy after it.",
         "The strategic policy beats the naive one on every seed, by at least a point in the mean.",
         {case: min(points) > 0 and fmean(points) >= 1 for case, points in gains.items()},
-        f"{span(map(fmean, gains.values()), '+.1f')} points over naive; "
-        f"{span(leads, '+z.1f')} over the best baseline.",
-        [TRAINED, book.gaps((label for label, _ in lines), TABLES)],
+        f"{value_range(map(fmean, gains.values()), '+.1f')} points over naive; "
+        f"{value_range(leads, '+z.1f')} over the best baseline.",
+        [TRAINED, measurements.missing_data((label for label, _ in lines), TABLES)],
     )
 
 
-def _level(book: Book, lines: Lines) -> Claim:
+def _level(measurements: Measurements, lines: Lines) -> Claim:
     """A sample's accuracy says nothing of the whole set's."""
     cases, words = {}, []
-    for name in (name for name in TABLES if book.data.get(name, {}).get("whole")):
-        label, theirs = book.label(name), [row[name] for row in published.STRATEGIC.values()]
+    for name in (name for name in TABLES if measurements.data.get(name, {}).get("whole")):
+        label, theirs = (
+            measurements.label(name),
+            [row[name] for row in published.STRATEGIC.values()],
+        )
         means = [
-            fmean(dig(runs, "after", "strategic")) for k, runs in lines.items() if k[0] == label
+            fmean(values_at(runs, "after", "strategic"))
+            for k, runs in lines.items()
+            if k[0] == label
         ]
         if means:
             cases[label] = 100 * max(means) >= min(theirs)
-            words.append(f"{label} {100 * max(means):.1f} (published {span(theirs, '.2f')})")
+            words.append(f"{label} {100 * max(means):.1f} (published {value_range(theirs, '.2f')})")
     return Claim(
         "published-level",
         "Accuracy after gaming can be as high as the published figures.",

@@ -3,14 +3,13 @@
 from statistics import fmean
 
 from glim_rs.research.experiments.adaptation import BLOCKS
-from glim_rs.research.experiments.findings.book import (
+from glim_rs.research.experiments.findings.formatting import mean_and_sd, percent
+from glim_rs.research.experiments.findings.measurements import (
     CONSTRUCTED,
-    Book,
+    Measurements,
     Result,
-    dig,
-    featured,
-    percent,
-    spread,
+    set_for_figure,
+    values_at,
 )
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Table
 
@@ -21,22 +20,26 @@ _METHODS = {
 }
 
 
-def adaptation(book: Book) -> Section:
-    label, runs = featured(book.by_data("adaptation"))
+def adaptation(measurements: Measurements) -> Section:
+    label, runs = set_for_figure(measurements.by_data("adaptation"))
     methods = _METHODS if runs else {}
     rows = [
         [
             name,
             percent(_means(runs, method, "accuracy_on_shifted")),
             percent(_means(runs, method, "accuracy_after")),
-            spread(_means(runs, method, "processor_seconds"), 0, 1000),
+            mean_and_sd(_means(runs, method, "processor_seconds"), 0, 1000),
         ]
         for name, method in methods.items()
     ]
     cases, measured = {}, ""
     if runs:
-        once, seconds = (dig(runs, "strategic", k) for k in ("accuracy_after", "processor_seconds"))
-        rows.append(["trained once for the game", "-", percent(once), spread(seconds, 0, 1000)])
+        once, seconds = (
+            values_at(runs, "strategic", k) for k in ("accuracy_after", "processor_seconds")
+        )
+        rows.append(
+            ["trained once for the game", "-", percent(once), mean_and_sd(seconds, 0, 1000)]
+        )
         new, again, never = (
             fmean(_means(runs, m, "accuracy_on_shifted")) for m in methods.values()
         )

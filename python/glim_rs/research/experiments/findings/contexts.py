@@ -7,14 +7,13 @@ import numpy as np
 
 from glim_rs.research.experiments import published
 from glim_rs.research.experiments.contexts import METHODS, QUERIES, SIZES
-from glim_rs.research.experiments.findings.book import (
-    Book,
+from glim_rs.research.experiments.findings.formatting import mean_and_sd, value_range
+from glim_rs.research.experiments.findings.measurements import (
+    Measurements,
     Result,
     column,
-    dig,
-    featured,
-    span,
-    spread,
+    set_for_figure,
+    values_at,
 )
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Series, Table
 from glim_rs.research.experiments.findings.stages import CLOSE
@@ -26,9 +25,9 @@ _FORMS = {
 }
 
 
-def contexts(book: Book) -> Section:
-    (mixed, sizes, figure), (linear, forms) = _mixed(book), _forms(book)
-    learned, weights = _learned(book)
+def contexts(measurements: Measurements) -> Section:
+    (mixed, sizes, figure), (linear, forms) = _mixed(measurements), _forms(measurements)
+    learned, weights = _learned(measurements)
     return Section(
         "Mixed contexts and learned weights",
         "The context has N rows with an MLP policy's gradient at each, and softmax layers predict "
@@ -50,8 +49,8 @@ def _curves(runs: list[Result]) -> dict[str, Series]:
     }
 
 
-def _mixed(book: Book) -> tuple[Claim, Table, Figure]:
-    sets, rows, cases, ends = book.by_data("mixed"), [], {}, []
+def _mixed(measurements: Measurements) -> tuple[Claim, Table, Figure]:
+    sets, rows, cases, ends = measurements.by_data("mixed"), [], {}, []
     theirs = {size: [cosine] for size, cosine in published.MIXED_COSINES.items()}
     for label, runs in sets.items():
         curves = _curves(runs)
@@ -78,7 +77,7 @@ def _mixed(book: Book) -> tuple[Claim, Table, Figure]:
         rows,
         2,
     )
-    label, runs = featured(sets)
+    label, runs = set_for_figure(sets)
     lines = {**_curves(runs), "published, another setting": theirs}
     caption, value = f"Mixed contexts on {label}.", "Cosine with the MLP's gradient"
     return claim, table, Figure("mixed-contexts", caption, value, lines, "Rows of context, N")
@@ -86,19 +85,19 @@ def _mixed(book: Book) -> tuple[Claim, Table, Figure]:
 
 def _cells(curve: Series) -> list[str]:
     fit = np.polyfit(1 / np.sqrt([*curve]), [1 - fmean(values) for values in curve.values()], 1)
-    return [*map(spread, curve.values()), *(f"{term:z.2f}" for term in fit)]
+    return [*map(mean_and_sd, curve.values()), *(f"{term:z.2f}" for term in fit)]
 
 
-def _forms(book: Book) -> tuple[Claim, Table]:
-    label, runs = featured(book.by_data("forms"))
+def _forms(measurements: Measurements) -> tuple[Claim, Table]:
+    label, runs = set_for_figure(measurements.by_data("forms"))
     kinds = ("homogeneous", "mixed") if runs else ()
     rows = [
         [
             context,
             name,
-            spread(column(runs, "cosine", context=context, form=form)),
-            spread(column(runs, "relative_l2", context=context, form=form), 2),
-            spread(column(runs, "wrong_way", context=context, form=form), 0, 100),
+            mean_and_sd(column(runs, "cosine", context=context, form=form)),
+            mean_and_sd(column(runs, "relative_l2", context=context, form=form), 2),
+            mean_and_sd(column(runs, "wrong_way", context=context, form=form), 0, 100),
         ]
         for context in kinds
         for form, name in _FORMS.items()
@@ -112,7 +111,7 @@ def _forms(book: Book) -> tuple[Claim, Table]:
         "The paper's linear form over the context's rows is the gradient step.",
         f"Its mean cosine with that step is at least {CLOSE}.",
         {f"a {context} context": cosine >= CLOSE for context, cosine in cosines.items()},
-        f"Cosine {span(cosines.values())}; {span(wrong.values(), '.0%')} move the wrong way.",
+        f"Cosine {value_range(cosines.values())}; {value_range(wrong.values(), '.0%')} move the wrong way.",
         ["This is our reading of its formula, on centered columns."],
     )
     caption = (
@@ -124,10 +123,10 @@ def _forms(book: Book) -> tuple[Claim, Table]:
     return claim, Table(caption, head, rows, 2)
 
 
-def _learned(book: Book) -> tuple[Claim, Table]:
-    tasks = book.by_setting("learned", "task")
+def _learned(measurements: Measurements) -> tuple[Claim, Table]:
+    tasks = measurements.by_setting("learned", "task")
     cosines = {
-        task: [dig(runs, "learned", key) for key in ("cosine_weights", "cosine_outputs")]
+        task: [values_at(runs, "learned", key) for key in ("cosine_weights", "cosine_outputs")]
         for task, runs in tasks.items()
     }
     lowest = {task: min(map(min, found)) for task, found in cosines.items()}
@@ -136,20 +135,20 @@ def _learned(book: Book) -> tuple[Claim, Table]:
         [
             task,
             str(len(runs)),
-            *(spread(values, 4) for values in cosines[task]),
-            spread(dig(runs, "learned", "size_ratio")),
-            *(spread(dig(runs, *path)) for path in losses),
+            *(mean_and_sd(values, 4) for values in cosines[task]),
+            mean_and_sd(values_at(runs, "learned", "size_ratio")),
+            *(mean_and_sd(values_at(runs, *path)) for path in losses),
         ]
         for task, runs in tasks.items()
     ]
-    untrained = dig(book.results("learned"), "untrained", "cosine_weights")
+    untrained = values_at(measurements.results("learned"), "untrained", "cosine_weights")
     claim = Claim(
         "learned-weights",
         "Training finds the constructed weights.",
         f"From every random start, the cosines of the weights and outputs are at least {CLOSE}.",
         {task: cosine >= CLOSE for task, cosine in lowest.items()},
         f"Lowest cosine {min(lowest.values(), default=0):.4f}; untrained, "
-        f"{span(untrained, '.2f')}.",
+        f"{value_range(untrained, '.2f')}.",
         ["One linear layer is trained on generated tasks, not a language model on text."],
     )
     caption = (

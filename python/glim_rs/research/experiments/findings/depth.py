@@ -3,15 +3,14 @@
 from statistics import fmean
 
 from glim_rs.research.experiments.depth import DEPTHS
-from glim_rs.research.experiments.findings.book import (
+from glim_rs.research.experiments.findings.formatting import mean_and_sd, value_range
+from glim_rs.research.experiments.findings.measurements import (
     CONSTRUCTED,
-    Book,
+    Measurements,
     Result,
     column,
-    dig,
-    featured,
-    span,
-    spread,
+    set_for_figure,
+    values_at,
 )
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Table
 from glim_rs.research.experiments.findings.stages import CLOSE, KINDS
@@ -26,21 +25,23 @@ _SCALES = {
 }
 
 
-def depth(book: Book) -> Section:
+def depth(measurements: Measurements) -> Section:
     stages = {
-        (stage, label): runs for stage in _COSINE for label, runs in book.by_data(stage).items()
+        (stage, label): runs
+        for stage in _COSINE
+        for label, runs in measurements.by_data(stage).items()
     }
     rows = [
         [
             label,
             stage,
-            *(spread(_lower(runs, stage, mlp, n)) for mlp in (True, False) for n in _DEEP),
-            spread(column(runs, _COSINE[stage], attention="uniform", layers=_DEEP[-1])),
+            *(mean_and_sd(_lower(runs, stage, mlp, n)) for mlp in (True, False) for n in _DEEP),
+            mean_and_sd(column(runs, _COSINE[stage], attention="uniform", layers=_DEEP[-1])),
         ]
         for (stage, label), runs in stages.items()
     ]
     head = ["Data", "Stage", "With MLPs: 20", "50", "100", "Without: 20", "50", "100", "Uniform"]
-    label, runs = featured(book.by_data("inner"))
+    label, runs = set_for_figure(measurements.by_data("inner"))
     lines = {
         "with MLPs": {n: _lower(runs, "inner", True, n) for n in DEPTHS if runs},
         "without MLPs": {n: _lower(runs, "inner", False, n) for n in DEPTHS if runs},
@@ -48,18 +49,18 @@ def depth(book: Book) -> Section:
             n: column(runs, "cosine_dx", attention="uniform", layers=n) for n in DEPTHS if runs
         },
     }
-    sizes = book.by_setting("scale", "rows")
+    sizes = measurements.by_setting("scale", "rows")
     growing = {
-        name: {count: dig(found, key, "cosine_weights") for count, found in sizes.items()}
+        name: {count: values_at(found, key, "cosine_weights") for count, found in sizes.items()}
         for name, key in (("attention", "worst_block"), ("control: nobody moves", "nobody_moves"))
     }
-    scale_claim, scale_table = _scale(book)
+    scale_claim, scale_table = _scale(measurements)
     return Section(
         "Depth and scale",
         "The layers of the two stages, looped. An MLP between them brings the gate or the "
         "residual up to date; without it, people go on past the boundary. Then both stages run in "
         f"one block, {BLOCKS} times, on generated float32 rows that are all context.",
-        [*(_depth_claim(book, stages, mlp) for mlp in (True, False)), scale_claim],
+        [*(_depth_claim(measurements, stages, mlp) for mlp in (True, False)), scale_claim],
         [
             Table("The lower of linear and softmax attention's cosines, by layers.", head, rows, 2),
             scale_table,
@@ -89,11 +90,15 @@ def _lower(runs: list[Result], stage: str, mlp: bool, layers: int) -> list[float
     return list(map(min, *kinds))
 
 
-def _depth_claim(book: Book, stages: dict[tuple[str, str], list[Result]], mlp: bool) -> Claim:
+def _depth_claim(
+    measurements: Measurements, stages: dict[tuple[str, str], list[Result]], mlp: bool
+) -> Claim:
     lowest = {
         key: min(fmean(_lower(runs, key[0], mlp, n)) for n in _DEEP) for key, runs in stages.items()
     }
-    inner, outer = (span(v for key, v in lowest.items() if key[0] == stage) for stage in _COSINE)
+    inner, outer = (
+        value_range(v for key, v in lowest.items() if key[0] == stage) for stage in _COSINE
+    )
     how = "with" if mlp else "without"
     return Claim(
         f"depth-{how}-mlps",
@@ -101,17 +106,21 @@ def _depth_claim(book: Book, stages: dict[tuple[str, str], list[Result]], mlp: b
         f"At each of those depths the mean cosine is at least {CLOSE}.",
         {f"the {stage} stage on {label}": v >= CLOSE for (stage, label), v in lowest.items()},
         f"Lowest cosine: inner stage {inner}, outer stage {outer}.",
-        [CONSTRUCTED, book.gaps((label for _, label in stages), TABLES)],
+        [CONSTRUCTED, measurements.missing_data((label for _, label in stages), TABLES)],
     )
 
 
-def _scale(book: Book) -> tuple[Claim, Table]:
+def _scale(measurements: Measurements) -> tuple[Claim, Table]:
     rows, cases, lowest, counts = [], {}, [], []
     for kind, (name, ours) in _SCALES.items():
-        for count, runs in book.by_setting(kind, "rows").items():
+        for count, runs in measurements.by_setting(kind, "rows").items():
             keys = ("cosine_weights", "cosine_dx")
-            cosines = [dig(runs, side, key) for side in (ours, "nobody_moves") for key in keys]
-            rows.append([name, f"{count:,}", str(len(runs)), *map(spread, cosines, (6, 6, 3, 3))])
+            cosines = [
+                values_at(runs, side, key) for side in (ours, "nobody_moves") for key in keys
+            ]
+            rows.append(
+                [name, f"{count:,}", str(len(runs)), *map(mean_and_sd, cosines, (6, 6, 3, 3))]
+            )
             lowest.append(min(*cosines[0], *cosines[1]))
             counts.append(count)
             cases[f"{name}, {count:,} rows"] = lowest[-1] >= CLOSE
@@ -120,7 +129,7 @@ def _scale(book: Book) -> tuple[Claim, Table]:
         "The agreement holds as the data grows.",
         f"At every size, the cosines of the weights and of the moves are at least {CLOSE}.",
         cases,
-        f"Lowest cosine {min(lowest, default=0):.6f}, on {span(counts, ',')} rows.",
+        f"Lowest cosine {min(lowest, default=0):.6f}, on {value_range(counts, ',')} rows.",
         [CONSTRUCTED, "The rows are generated. The paper itself reports some decay on large data."],
     )
     head = ["Layers", "Rows", "Seeds", "Cosine: weights", "Moves", "Nobody moves: weights", "Moves"]

@@ -4,7 +4,13 @@ from statistics import fmean
 from typing import Any
 
 from glim_rs.research.experiments import published
-from glim_rs.research.experiments.findings.book import Book, Result, dig, featured, percent, span
+from glim_rs.research.experiments.findings.formatting import percent, value_range
+from glim_rs.research.experiments.findings.measurements import (
+    Measurements,
+    Result,
+    set_for_figure,
+    values_at,
+)
 from glim_rs.research.experiments.findings.section import Figure, Section, Table
 from glim_rs.research.experiments.label_gate import STEPS
 
@@ -18,15 +24,20 @@ RISE = 1.0
 """In points; less is within the noise between seeds."""
 
 
-def label_gate(book: Book) -> Section:
-    plain, gated = book.by_data("nobody_games"), _gated(book)
+def label_gate(measurements: Measurements) -> Section:
+    plain, gated = measurements.by_data("nobody_games"), _gated(measurements)
     rows = []
     for label, runs in plain.items():
-        truthful = [percent(dig(runs, learner)) for learner in _LEARNERS]
+        truthful = [percent(values_at(runs, learner)) for learner in _LEARNERS]
         rows.append([label, "nobody games", str(len(runs)), truthful[0], *truthful, *truthful])
         paths = [("label", "unchanged"), *((gate, k) for gate in _GATES for k in _LEARNERS)]
         rows += [
-            [label, _MOVES[step], str(len(found)), *(percent(dig(found, *path)) for path in paths)]
+            [
+                label,
+                _MOVES[step],
+                str(len(found)),
+                *(percent(values_at(found, *path)) for path in paths),
+            ]
             for (where, step), found in gated.items()
             if where == label
         ]
@@ -51,24 +62,26 @@ def label_gate(book: Book) -> Section:
     )
 
 
-def answer(book: Book) -> dict[str, Any] | None:
+def answer(measurements: Measurements) -> dict[str, Any] | None:
     """For each data set, whether some move and learner beat both learners on truthful rows."""
-    gated, sets, sentences = _gated(book), {}, []
-    names = {book.label(name): name for name in book.data}
-    for label, runs in book.by_data("nobody_games").items():
+    gated, sets, sentences = _gated(measurements), {}, []
+    names = {measurements.label(name): name for name in measurements.data}
+    for label, runs in measurements.by_data("nobody_games").items():
         moves = [found for (where, _), found in gated.items() if where == label]
         if not moves:
             continue
-        plain = max(100 * fmean(dig(runs, learner)) for learner in _LEARNERS)
+        plain = max(100 * fmean(values_at(runs, learner)) for learner in _LEARNERS)
         leak, control = (
-            max(100 * fmean(dig(found, gate, k)) for found in moves for k in _LEARNERS)
+            max(100 * fmean(values_at(found, gate, k)) for found in moves for k in _LEARNERS)
             for gate in _GATES
         )
         sets[label] = {"rises": leak > plain + RISE, "control_rises": control > plain + RISE}
         theirs = [row[names[label]] for row in published.STRATEGIC.values() if names[label] in row]
         sentences.append(
             f"{label}: {plain:.1f}% if nobody games, up to {leak:.1f}% with the gate and "
-            f"{control:.1f}% in the control" + f" (published {span(theirs, '.2f')})" * bool(theirs)
+            f"{control:.1f}% in the control"
+            + f" (published {value_range(theirs, '.2f')})"
+            * bool(theirs)
         )
     if not sets:
         return None
@@ -82,19 +95,23 @@ def answer(book: Book) -> dict[str, Any] | None:
     return {"data": sets, "summary": summary}
 
 
-def _gated(book: Book) -> dict[tuple[str, float | None], list[Result]]:
-    by_step = {step: book.by_data("label_gate", step=step) for step in _MOVES}
+def _gated(measurements: Measurements) -> dict[tuple[str, float | None], list[Result]]:
+    by_step = {step: measurements.by_data("label_gate", step=step) for step in _MOVES}
     return {(label, step): runs for step, sets in by_step.items() for label, runs in sets.items()}
 
 
 def _figure(plain: Any, gated: Any, learner: str) -> Figure:
-    label, truthful = featured(plain)
+    label, truthful = set_for_figure(plain)
     moves = {_MOVES[step]: runs for (where, step), runs in gated.items() if where == label}
     series = {
-        name: {move: [100 * v for v in dig(runs, gate, learner)] for move, runs in moves.items()}
+        name: {
+            move: [100 * v for v in values_at(runs, gate, learner)] for move, runs in moves.items()
+        }
         for gate, name in _GATES.items()
     }
-    series["nobody games"] = {move: [100 * v for v in dig(truthful, learner)] for move in moves}
+    series["nobody games"] = {
+        move: [100 * v for v in values_at(truthful, learner)] for move in moves
+    }
     refit = {"linear": "A line", "trees": "Boosted trees"}[learner]
     caption = f"{refit}, refitted on the gamed rows of {label}."
     return Figure(f"label-gate-{learner}", caption, "Accuracy, %", series)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from glim_rs.research.experiments import published
-from glim_rs.research.experiments.findings.book import Book, Result, span
+from glim_rs.research.experiments.findings.formatting import value_range
+from glim_rs.research.experiments.findings.measurements import Measurements, Result
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Table
 from glim_rs.research.experiments.findings.stages import CLOSE
 from glim_rs.research.experiments.language import EXAMPLES
@@ -24,12 +25,12 @@ _DECIDERS = {
 }
 
 
-def language(book: Book) -> Section:
-    studies = _named(book, "llm", "adult")
-    moved = {case: s["moves"] for case, s in _named(book, "llm").items() if s["moves"]}
+def language(measurements: Measurements) -> Section:
+    studies = _named(measurements, "llm", "adult")
+    moved = {case: s["moves"] for case, s in _named(measurements, "llm").items() if s["moves"]}
     moved = {case: moves for case, moves in moved.items() if moves["unanswered"] < moves["asked"]}
     names = "; ".join(f"{case}: {_share(study, 'aware')}" for case, study in studies.items())
-    cost, costs, cost_figure = _cost(book)
+    cost, costs, cost_figure = _cost(measurements)
     series = {
         _DECIDERS[key]: {case: [100 * _accuracy(study, key)] for case, study in studies.items()}
         for key in ("aware", "unaware", "gradient", "majority")
@@ -55,9 +56,9 @@ def language(book: Book) -> Section:
                 "A pretrained model, given a prompt, works out how people move.",
                 f"Its moves have a cosine of at least {CLOSE} with the exact best responses.",
                 {case: m["cosine"] >= CLOSE for case, m in moved.items()},
-                f"Cosine {span((m['cosine'] for m in moved.values()), '.2f')}, on "
-                f"{span((m['asked'] for m in moved.values()), ',')} people.",
-                [_only(book, moved=True)],
+                f"Cosine {value_range((m['cosine'] for m in moved.values()), '.2f')}, on "
+                f"{value_range((m['asked'] for m in moved.values()), ',')} people.",
+                [_only(measurements, moved=True)],
                 _ASK,
             ),
             Claim(
@@ -69,8 +70,8 @@ def language(book: Book) -> Section:
                     for case, study in studies.items()
                 },
                 f"{names}; majority, "
-                f"{span((100 * _accuracy(s, 'majority') for s in studies.values()), '.1f')}.",
-                [_only(book)],
+                f"{value_range((100 * _accuracy(s, 'majority') for s in studies.values()), '.1f')}.",
+                [_only(measurements)],
                 _ASK,
             ),
             cost,
@@ -95,8 +96,8 @@ def language(book: Book) -> Section:
     )
 
 
-def accuracy_claims(book: Book) -> list[Claim]:
-    studies = _named(book, "llm")
+def accuracy_claims(measurements: Measurements) -> list[Claim]:
+    studies = _named(measurements, "llm")
     gains = [100 * study["gain"] for study in studies.values()]
     sure = {case: study["gain_interval"][0] > 0 for case, study in studies.items()}
     leads = {
@@ -108,8 +109,8 @@ def accuracy_claims(book: Book) -> list[Claim]:
             "A prompt that knows about gaming beats one that does not.",
             "The paired 95% interval of the gain lies above zero.",
             sure,
-            f"{span(gains, '+z.1f')} points; above zero in {sum(sure.values())} of {len(sure)}.",
-            [_only(book)],
+            f"{value_range(gains, '+z.1f')} points; above zero in {sum(sure.values())} of {len(sure)}.",
+            [_only(measurements)],
             _ASK,
         ),
         Claim(
@@ -117,15 +118,15 @@ def accuracy_claims(book: Book) -> list[Claim]:
             "A language model beats a linear classifier that is trained for the game.",
             "The aware prompt is more accurate than the gradient solver on the same rows.",
             {case: round(lead, 9) > 0 for case, lead in leads.items()},
-            f"{span(leads.values(), '+z.1f')} points.",
-            [_only(book)],
+            f"{value_range(leads.values(), '+z.1f')} points.",
+            [_only(measurements)],
             _ASK,
         ),
-        _published_models(book),
+        _published_models(measurements),
     ]
 
 
-def decisions(book: Book) -> Table:
+def decisions(measurements: Measurements) -> Table:
     rows = [
         [
             case,
@@ -134,7 +135,7 @@ def decisions(book: Book) -> Table:
             "-" if (auc := study["results"]["aware"]["auc_after"]) is None else f"{auc:.2f}",
             str(study["unanswered"]),
         ]
-        for case, study in _named(book, "llm").items()
+        for case, study in _named(measurements, "llm").items()
     ]
     caption = (
         "Language models on samples of the test rows and six columns, so not comparable with the "
@@ -145,9 +146,9 @@ def decisions(book: Book) -> Table:
     return Table(caption, ["Study", *head, "Gain", "Aware AUC", "Unanswered"], rows)
 
 
-def _published_models(book: Book) -> Claim:
+def _published_models(measurements: Measurements) -> Claim:
     cases, words = {}, []
-    for case, each in _cases(book, "llm").items():
+    for case, each in _cases(measurements, "llm").items():
         for model, figures in {**published.STRATEGIC, **published.SMALL_MODELS}.items():
             is_it = re.search(published.NAME_PATTERNS[model], each["settings"]["model"].lower())
             if is_it and (theirs := figures.get(each["data"])):
@@ -159,13 +160,13 @@ def _published_models(book: Book) -> Claim:
         "The aware prompt's 95% interval reaches the published figure.",
         cases,
         f"{'; '.join(words)}.",
-        [_only(book)],
+        [_only(measurements)],
         "None of these models was asked: give one as --model.",
     )
 
 
-def _cost(book: Book) -> tuple[Claim, Table, Figure]:
-    plans = _named(book, "cost")
+def _cost(measurements: Measurements) -> tuple[Claim, Table, Figure]:
+    plans = _named(measurements, "cost")
     fits = {k: np.corrcoef(p["examples"], p["input_tokens"])[0, 1] ** 2 for k, p in plans.items()}
     slopes = [np.polyfit(p["examples"], p["input_tokens"], 1)[0] for p in plans.values()]
     claim = Claim(
@@ -173,7 +174,7 @@ def _cost(book: Book) -> tuple[Claim, Table, Figure]:
         "The cost is nearly linear in the number of examples.",
         "A line explains at least 99% of the variance in the input tokens.",
         {case: fit >= 0.99 for case, fit in fits.items()},
-        f"R² {span(fits.values(), '.4f')}; each example adds {span(slopes, ',.0f')} tokens a "
+        f"R² {value_range(fits.values(), '.4f')}; each example adds {value_range(slopes, ',.0f')} tokens a "
         "study.",
         ["The tokens are estimated."] * any(not plan["exact_tokens"] for plan in plans.values()),
         _ASK,
@@ -199,12 +200,12 @@ def _cost(book: Book) -> tuple[Claim, Table, Figure]:
     return claim, Table(caption, ["Study", *(f"K = {count}" for count in EXAMPLES)], rows), figure
 
 
-def _cases(book: Book, kind: str) -> dict[str, dict[str, Any]]:
+def _cases(measurements: Measurements, kind: str) -> dict[str, dict[str, Any]]:
     """Each study under a name that holds every setting in which the studies differ.
 
     Of two that differ only in how many moves were checked, the one with more stands.
     """
-    found = sorted(book.find(kind), key=lambda each: each["settings"]["move_rows"])
+    found = sorted(measurements.find(kind), key=lambda each: each["settings"]["move_rows"])
     seen = Counter(item for each in found for item in each["settings"].items())
     varied = {key for (key, _), count in seen.items() if count < len(found)}
     models = {each["settings"]["model"] for each in found}
@@ -213,7 +214,7 @@ def _cases(book: Book, kind: str) -> dict[str, dict[str, Any]]:
     for each in found:
         settings = each["settings"]
         words = [_short(settings["model"]) if is_clear else settings["model"]]
-        words += [book.label(each["data"]), f"{settings['rows']:,} rows"]
+        words += [measurements.label(each["data"]), f"{settings['rows']:,} rows"]
         words += [f"{k} {settings[k]}" for k in sorted(varied - {"model", "rows", "move_rows"})]
         named[", ".join(words)] = each
     return dict(sorted(named.items()))
@@ -223,13 +224,13 @@ def _short(model: str) -> str:
     return re.sub(r".*/|-Instruct$", "", model.rstrip("/"))
 
 
-def _named(book: Book, kind: str, data: str | None = None) -> dict[str, Result]:
-    cases = _cases(book, kind).items()
+def _named(measurements: Measurements, kind: str, data: str | None = None) -> dict[str, Result]:
+    cases = _cases(measurements, kind).items()
     return {case: each["result"] for case, each in cases if data in (None, each["data"])}
 
 
-def _only(book: Book, moved: bool = False) -> str:
-    asked = [each for each in book.find("llm") if not moved or each["result"]["moves"]]
+def _only(measurements: Measurements, moved: bool = False) -> str:
+    asked = [each for each in measurements.find("llm") if not moved or each["result"]["moves"]]
     names = sorted({_short(each["settings"]["model"]) for each in asked})
     return f"This speaks only of {', '.join(names)}, with our prompts, on few rows and six columns."
 

@@ -8,7 +8,8 @@ from glim_rs.research.experiments.findings.accuracy import (
     baseline_cells,
     dots,
 )
-from glim_rs.research.experiments.findings.book import Book, Result, dig, small, span, spread
+from glim_rs.research.experiments.findings.formatting import error_size, mean_and_sd, value_range
+from glim_rs.research.experiments.findings.measurements import Measurements, Result, values_at
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Table
 from glim_rs.research.experiments.pairs import BANDWIDTHS, EXAMPLES, QUERIES
 from glim_rs.research.experiments.published import PAIRS
@@ -18,8 +19,8 @@ Found = dict[tuple[str, str], list[Result]]
 """By pair and data set's label, a result for each seed."""
 
 
-def pairs(book: Book) -> Section:
-    imitated, trained = _found(book, "imitation"), _found(book, "accuracy")
+def pairs(measurements: Measurements) -> Section:
+    imitated, trained = _found(measurements, "imitation"), _found(measurements, "accuracy")
     ratios = {
         name: {_case(*where): _ratios(runs, key) for where, runs in imitated.items()}
         for name, key in (("attention", "attention"), ("control: uniform", "uniform"))
@@ -30,9 +31,12 @@ def pairs(book: Book) -> Section:
             pair,
             label,
             str(len(runs)),
-            *(small(dig(runs, key, "js")) for key in ("attention", "nobody_moves")),
-            *(spread(each[_case(pair, label)], 2) for each in ratios.values()),
-            *(spread(dig(runs, key, "cosine_dx"), 2) for key in ("attention", "uniform")),
+            *(error_size(values_at(runs, key, "js")) for key in ("attention", "nobody_moves")),
+            *(mean_and_sd(each[_case(pair, label)], 2) for each in ratios.values()),
+            *(
+                mean_and_sd(values_at(runs, key, "cosine_dx"), 2)
+                for key in ("attention", "uniform")
+            ),
             f"{PAIRS[pair].js}",
         ]
         for (pair, label), runs in imitated.items()
@@ -56,8 +60,8 @@ def pairs(book: Book) -> Section:
                 "Attention learns each of six behaviors from the examples in its context.",
                 "The JS divergence is below half of that if nobody moves, and below uniform's.",
                 {case: ours[case] < min(0.5, control[case]) for case in ours},
-                f"{span(ours.values(), '.2f')} times the divergence if nobody moves; "
-                f"uniform attention, {span(control.values(), '.2f')}.",
+                f"{value_range(ours.values(), '.2f')} times the divergence if nobody moves; "
+                f"uniform attention, {value_range(control.values(), '.2f')}.",
                 ["The layers are constructed, and the estimator is ours.", _missing(imitated)],
             ),
             Claim(
@@ -65,7 +69,7 @@ def pairs(book: Book) -> Section:
                 "Accuracy holds up under each of the six pairs.",
                 "It stays within 5 points of the accuracy if nobody games.",
                 {case: points <= 5 for case, points in lost.items()},
-                f"Gaming costs the strategic policy {span(lost.values(), 'z.1f')} points.",
+                f"Gaming costs the strategic policy {value_range(lost.values(), 'z.1f')} points.",
                 [TRAINED, _missing(trained)],
             ),
         ],
@@ -103,13 +107,19 @@ def pairs(book: Book) -> Section:
     )
 
 
-def _found(book: Book, kind: str) -> Found:
+def _found(measurements: Measurements, kind: str) -> Found:
     """Rational + MLP is also measured on the other tables, for the accuracy experiment."""
-    wanted = {book.label(name) for name in (*SMALL_SETS, GRAPH, STAND_IN) if name in book.data}
+    wanted = {
+        measurements.label(name)
+        for name in (*SMALL_SETS, GRAPH, STAND_IN)
+        if name in measurements.data
+    }
     return {
         (name, label): runs
         for name, pair in PAIRS.items()
-        for label, runs in book.by_data(kind, behavior=pair.behavior, policy=pair.policy).items()
+        for label, runs in measurements.by_data(
+            kind, behavior=pair.behavior, policy=pair.policy
+        ).items()
         if label in wanted
     }
 
@@ -125,7 +135,9 @@ def _featured(found: Found, label: str) -> dict[str, list[Result]]:
 
 
 def _points_lost(runs: list[Result]) -> float:
-    return 100 * (fmean(dig(runs, "before", "naive")) - fmean(dig(runs, "after", "strategic")))
+    return 100 * (
+        fmean(values_at(runs, "before", "naive")) - fmean(values_at(runs, "after", "strategic"))
+    )
 
 
 def _ratios(runs: list[Result], key: str) -> list[float]:

@@ -4,16 +4,14 @@ from statistics import fmean
 from typing import Any
 
 from glim_rs.research.experiments.depth import CONTEXT, DEPTHS, INNER_ETA, OUTER_ETA, QUERIES
-from glim_rs.research.experiments.findings.book import (
+from glim_rs.research.experiments.findings.formatting import error_size, mean_and_sd, value_range
+from glim_rs.research.experiments.findings.measurements import (
     CONSTRUCTED,
-    Book,
+    Measurements,
     Result,
     column,
-    dig,
-    featured,
-    small,
-    span,
-    spread,
+    set_for_figure,
+    values_at,
 )
 from glim_rs.research.experiments.findings.section import Claim, Figure, Section, Series, Table
 from glim_rs.research.experiments.sources import TABLES
@@ -24,28 +22,28 @@ _LAST = DEPTHS[-1]
 CLOSE = 0.95
 
 
-def inner(book: Book) -> Section:
-    sets, sizes = book.by_data("inner"), book.by_setting("scale", "rows")
+def inner(measurements: Measurements) -> Section:
+    sets, sizes = measurements.by_data("inner"), measurements.by_setting("scale", "rows")
     head = ["Data", "Seeds", "Cosine: linear", "Softmax", "Uniform"]
     head += ["Mean shift", "Nobody moves", "KL", "Nobody moves"]
     rows, follows, matches = [], {}, {}
     for label, runs in sets.items():
         cosines = [_at(runs, "cosine_dx", kind) for kind in _SHOWN.values()]
-        gaps = [
+        errors = [
             (_at(runs, key, "softmax"), column(runs, key, "nobody_moves", layers=_LAST))
             for key in ("mean_shift", "kl")
         ]
-        rows.append([label, str(len(runs)), *map(spread, cosines), *_smalls(gaps)])
+        rows.append([label, str(len(runs)), *map(mean_and_sd, cosines), *_error_sizes(errors)])
         follows[label] = min(*cosines[0], *cosines[1]) >= max(CLOSE, *cosines[2])
-        matches[label] = all(fmean(ours) < fmean(still) / 10 for ours, still in gaps)
+        matches[label] = all(fmean(ours) < fmean(still) / 10 for ours, still in errors)
     for count, runs in list(sizes.items())[-1:]:
-        label, cosine = f"generated ({count:,} rows)", dig(runs, "worst_block", "cosine_dx")
-        gaps = [
-            (dig(runs, "worst_block", key), dig(runs, "nobody_moves", key))
+        label, cosine = f"generated ({count:,} rows)", values_at(runs, "worst_block", "cosine_dx")
+        errors = [
+            (values_at(runs, "worst_block", key), values_at(runs, "nobody_moves", key))
             for key in ("mean_shift", "kl")
         ]
-        rows.append([label, str(len(runs)), spread(cosine), "-", "-", *_smalls(gaps)])
-    conditions = [CONSTRUCTED, book.gaps(sets, TABLES)]
+        rows.append([label, str(len(runs)), mean_and_sd(cosine), "-", "-", *_error_sizes(errors)])
+    conditions = [CONSTRUCTED, measurements.missing_data(sets, TABLES)]
     return Section(
         "Inner stage",
         f"Layers with a context of {CONTEXT} rows move up to {QUERIES:,} other rows, beside as "
@@ -91,14 +89,14 @@ def inner(book: Book) -> Section:
     )
 
 
-def outer(book: Book) -> Section:
-    sets, rows, cases = book.by_data("outer"), [], {}
+def outer(measurements: Measurements) -> Section:
+    sets, rows, cases = measurements.by_data("outer"), [], {}
     for label, runs in sets.items():
         cosines, losses = (
             [_at(runs, k, v) for v in _SHOWN.values()] for k in ("cosine_dy", "loss")
         )
         descent = column(runs, "loss", "gradient", layers=_LAST)
-        rows.append([label, str(len(runs)), *map(spread, [*cosines, descent, *losses])])
+        rows.append([label, str(len(runs)), *map(mean_and_sd, [*cosines, descent, *losses])])
         for kind in KINDS:
             ours, theirs = (
                 column(runs, "loss", attention=kind, mlp=True),
@@ -107,7 +105,7 @@ def outer(book: Book) -> Section:
             close = min(column(runs, "cosine_dy", attention=kind, mlp=True)) >= CLOSE
             far = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
             cases[f"{kind} on {label}"] = close and far < 0.01
-    label, runs = featured(sets)
+    label, runs = set_for_figure(sets)
     steps = {n: column(runs, "loss", "gradient", layers=n) for n in DEPTHS if runs}
     head = ["Data", "Seeds", "Cosine: linear", "Softmax", "Uniform"]
     return Section(
@@ -123,7 +121,7 @@ def outer(book: Book) -> Section:
                 cases,
                 f"Cosine {_means(sets, 'cosine_dy', *KINDS)}; "
                 f"uniform attention, {_means(sets, 'cosine_dy', 'uniform')}.",
-                [CONSTRUCTED, book.gaps(sets, TABLES)],
+                [CONSTRUCTED, measurements.missing_data(sets, TABLES)],
             )
         ],
         [
@@ -157,11 +155,13 @@ def _at(runs: list[Result], key: str, kind: str, layers: int = _LAST) -> list[fl
 
 
 def _means(sets: dict[str, list[Result]], key: str, *kinds: str, form: str = ".3f") -> str:
-    return span((fmean(_at(runs, key, kind)) for runs in sets.values() for kind in kinds), form)
+    return value_range(
+        (fmean(_at(runs, key, kind)) for runs in sets.values() for kind in kinds), form
+    )
 
 
-def _smalls(pairs: Any) -> list[str]:
-    return [small(values) for pair in pairs for values in pair]
+def _error_sizes(pairs: Any) -> list[str]:
+    return [error_size(values) for pair in pairs for values in pair]
 
 
 def _by_set(sets: dict[str, list[Result]], key: str) -> dict[str, Series]:

@@ -19,7 +19,7 @@ from glim_rs.tables.write import write_table
 
 
 @dataclass(frozen=True)
-class Table:
+class LabeledTable:
     features: pl.DataFrame
     qualified: NDArray[np.bool_]
     game: Game | None = None

@@ -10,15 +10,19 @@ from glim_rs.research.experiments.figures import draw
 from glim_rs.research.experiments.findings import sections_of
 from glim_rs.research.experiments.findings.section import VERDICT_RULE
 
-PAGE = "report.html"
+PAGE, RESULTS = "report.html", "results.json"
 
 
-def files_of(results: dict[str, Any]) -> dict[str, str | bytes | None]:
+def as_json(results: dict[str, Any]) -> str:
+    return json.dumps(results, indent=1, allow_nan=False)
+
+
+def output_files(results: dict[str, Any]) -> dict[str, str | bytes | None]:
     """By name; None for a file that an earlier run may have left and this one cannot make."""
     sections = sections_of(results)
     figures = [figure for section in sections.values() for figure in section.figures]
     files: dict[str, str | bytes | None] = {
-        "results.json": json.dumps(results, indent=1, allow_nan=False) + "\n",
+        RESULTS: as_json(results) + "\n",
         **dict.fromkeys([PAGE, *(f"{figure.name}.svg" for figure in figures)]),
     }
     try:

@@ -1,7 +1,6 @@
-"""Look measurements up, and put their spread over seeds into words."""
+"""Look up stored measurements by kind, data set and settings."""
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean, stdev
 from typing import Any
 
 from glim_rs.research.experiments.sources import TITLES
@@ -10,15 +9,15 @@ Result = dict[str, Any]
 CONSTRUCTED = "The weights are constructed, not those of a pretrained model."
 
 
-class Book:
+class Measurements:
     def __init__(self, results: dict[str, Any]) -> None:
         self.data: dict[str, Any] = results["data"]
-        self._measurements: list[dict[str, Any]] = results["measurements"]
+        self._all: list[dict[str, Any]] = results["measurements"]
 
     def find(self, kind: str, **settings: Any) -> list[dict[str, Any]]:
         return [
             each
-            for each in self._measurements
+            for each in self._all
             if each["kind"] == kind and settings.items() <= each["settings"].items()
         ]
 
@@ -39,7 +38,7 @@ class Book:
     def label(self, name: str) -> str:
         return str(self.data[name]["label"]) if name in self.data else TITLES[name]
 
-    def gaps(self, labels: Iterable[str], wanted: Iterable[str]) -> str:
+    def missing_data(self, labels: Iterable[str], wanted: Iterable[str]) -> str:
         """Which of the data sets `wanted` are not among `labels`, or are only samples."""
         shown, names = set(labels), list(wanted)
         measured = [name for name in names if self.label(name) in shown]
@@ -56,7 +55,7 @@ def column(runs: Sequence[Result], key: str, table: str = "results", **where: An
     return [row[key] for run in runs for row in run[table] if where.items() <= row.items()]
 
 
-def dig(runs: Sequence[Result], *path: str) -> list[float]:
+def values_at(runs: Sequence[Result], *path: str) -> list[float]:
     """From each run, the value at the end of `path`, if it has one."""
     values: list[Any] = list(runs)
     for key in path:
@@ -64,32 +63,7 @@ def dig(runs: Sequence[Result], *path: str) -> list[float]:
     return values
 
 
-def spread(values: Sequence[float], digits: int = 3, scale: float = 1) -> str:
-    """The mean, with the standard deviation over seeds unless that rounds to nothing."""
-    if not values:
-        return "-"
-    deviation = scale * stdev(values) if len(values) > 1 else 0
-    mean = f"{scale * fmean(values):.{digits}f}"
-    return f"{mean} ± {deviation:.{digits}f}" if round(deviation, digits) else mean
-
-
-def percent(values: Sequence[float]) -> str:
-    return spread(values, 1, 100)
-
-
-def small(values: Sequence[float]) -> str:
-    """The mean of what may be no more than rounding error."""
-    mean = fmean(values)
-    return "0" if mean == 0 else f"{mean:.0e}" if abs(mean) < 1e-4 else f"{mean:.2g}"
-
-
-def span(values: Iterable[float], form: str = ".3f") -> str:
-    ordered = sorted(values)
-    ends = [format(value, form) for value in ordered[:1] + ordered[-1:]]
-    return " to ".join(dict.fromkeys(ends)) or "-"
-
-
-def featured(sets: dict[str, list[Result]]) -> tuple[str, list[Result]]:
+def set_for_figure(sets: dict[str, list[Result]]) -> tuple[str, list[Result]]:
     """The data set for a figure that has room for one."""
     label = TITLES["credit"] if TITLES["credit"] in sets else next(iter(sets), "")
     return label, sets.get(label, [])
