@@ -20,12 +20,16 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from xgboost import XGBClassifier
 
 from glim_rs import GlimWarning, read_table
+from glim_rs.data.read.batches import open_batches
+from glim_rs.data.read.options import Options
 from glim_rs.foreign import adopt, describe
+from glim_rs.foreign.reading import reading_for
 
 ROWS = 240
 KEEP = {"dtype": {"job": str}, "keep_default_na": False}
 # The cells of a column, the first of which helps; and how pandas read them for training.
 CELLS = {
+    "booleans with gaps": (["", "True", "False"], {}),
     "question mark": (["?", "nurse", "driver", ""], {}),
     "question mark as missing": (["?", "nurse", "driver"], {"na_values": ["?"]}),
     "padded": ([" ?", " nurse", "nurse ", "nurse"], {}),
@@ -67,10 +71,10 @@ def _folder(tmp_path, monkeypatch):
     )
 
 
-def write(cells, **reading):
+def write(cells, rows=ROWS, **reading):
     """Writes t.csv, and returns its features as pandas reads them, and its labels."""
     random = np.random.default_rng(0)
-    income, job = random.normal(50, 15, ROWS).round(1), random.choice(cells, ROWS)
+    income, job = random.normal(50, 15, rows).round(1), random.choice(cells, rows)
     y = ((income - 50) / 10 + 3 * (job == cells[0]) > 1).astype(int)
     pd.DataFrame({"income": income, "job": job, "y": y}).to_csv("t.csv", index=False)
     return pd.read_csv("t.csv", **reading).drop(columns="y"), y
@@ -169,6 +173,17 @@ def test_percentages_stop_a_model_that_keeps_no_sign_of_their_scale(cli):
     X, y = write(RATES)
     found, message = audit(cli, LogisticRegression().fit(unsigned(X), y))
     assert (found, "as a fraction of 1 or as a number out of 100" in message) == (None, True)
+
+
+def test_a_reading_that_is_decided_on_one_batch_holds_for_the_rest():
+    X, y = write(RATES, rows=8000)
+    model, options = light().fit(unsigned(X), y), Options("t.csv", parse=())
+    first = open_batches(Path("t.csv"), options, 2**16)[0].cells()
+    reading = reading_for(model, first._replace(frame=first.frame.drop("y")), options)
+    batches = open_batches(Path("t.csv"), Options("t.csv", text=(*reading.text_columns,)), 2**16)
+    rates = pl.concat(reading.apply(batch.cells())[batch.lead :] for batch in batches)["job"]
+    assert len(batches) > 1
+    assert rates.to_list() == unsigned(X)["job"].to_list()
 
 
 def flagged(table):

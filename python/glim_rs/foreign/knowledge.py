@@ -19,7 +19,7 @@ from glim_rs.foreign.ensembles import Ensemble
 from glim_rs.foreign.features import NotExactError
 from glim_rs.foreign.from_sklearn import histogram_levels
 from glim_rs.foreign.known_levels import KnownLevels
-from glim_rs.foreign.pipelines import branches, is_identity, is_missing
+from glim_rs.foreign.pipelines import ENCODERS, branches, is_identity, is_missing
 from glim_rs.foreign.recognition import bare_black_box, library_of, members
 from glim_rs.foreign.tables import InputFormat, model_keys, own_categories
 
@@ -99,7 +99,9 @@ def _levels_of(reader: Reader, columns: Columns) -> Iterator[KnownLevels]:
         # If it cannot tell, the model is left to read the table as it is.
         with suppress(GlimError):
             yield from _categories(bare_black_box(step), keys, columns)
-    lists = dict(enumerate(getattr(step, "categories_", ()))) or histogram_levels(step)
+    lists = (
+        dict(enumerate(step.categories_)) if isinstance(step, ENCODERS) else histogram_levels(step)
+    )
     if isinstance(step, SimpleImputer) and not isinstance(step.missing_values, float | int):
         lists = dict.fromkeys(range(len(keys)), np.array([step.missing_values]))
     for at, cells in lists.items():

@@ -103,7 +103,7 @@ def warn_of_spelling(known: Iterable[KnownLevels], columns: Columns) -> None:
             changed = [f"{a!r} as {b!r}" for a, b in pairs if b not in (None, level_name(a))]
             examples += [f"{changed[0]} in column {key!r}"] if changed else []
     if examples:
-        warn(f"Levels are read as the model spells them, such as {', '.join(examples)}.")
+        warn(f"Levels are read as the model spells them, such as {', '.join(examples[:3])}.")
 
 
 def warn_of_lost_levels(known: Iterable[KnownLevels], columns: Columns) -> None:

@@ -24,7 +24,7 @@ _SCALERS = (
     preprocessing.MinMaxScaler,
     preprocessing.MaxAbsScaler,
 )
-_ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
+ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
 MAX_ENCODED_LEVELS = 5000
 
 
@@ -45,7 +45,7 @@ def trace(step: Any, sources: list[Source], sparse: bool = False) -> tuple[list[
         return [_scaled(step, at, s, single, sparse) for at, s in enumerate(sources)], sparse
     if kind is SimpleImputer:
         return _imputed(step, sources), sparse
-    if kind in _ENCODERS:
+    if kind in ENCODERS:
         return encoded(step, sources), bool(getattr(step, "sparse_output", False))
     if isinstance(step, SelectorMixin):
         return [sources[at] for at in step.get_support(indices=True)], sparse

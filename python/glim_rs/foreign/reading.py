@@ -53,13 +53,13 @@ class ModelReading:
     levels: Mapping[str, KnownLevels] = field(default_factory=dict)
 
     @property
-    def as_written(self) -> list[str]:
+    def text_columns(self) -> list[str]:
         """The columns that `apply` needs as they are written. The rest may be parsed already."""
         return [*self.ways, *self.levels]
 
     def apply(self, cells: Cells) -> pl.DataFrame:
         """One batch of rows, as the model is to see them."""
-        frame = as_written(cells, self.options)
+        frame = _written(cells, self.options)
         ways = {name: way for name, way in self.ways.items() if name in frame}
         frame = frame.with_columns(_prepared(frame[name], way) for name, way in ways.items())
         text = [name for name, way in ways.items() if way in (TEXT, TEXT_WITH_GAPS)]
@@ -70,7 +70,7 @@ class ModelReading:
         )
 
 
-def as_written(cells: Cells, options: Options) -> pl.DataFrame:
+def _written(cells: Cells, options: Options) -> pl.DataFrame:
     """Only empty cells, and the markers that the user has named, are missing."""
     return settle_columns(cells, replace(options, parse=()))
 
@@ -83,7 +83,7 @@ def reading_for(model: Any, cells: Cells, options: Options) -> ModelReading:
     and answers differently, this raises a `GlimError`.
     """
     box = BlackBox("A function", model) if is_function(model) else black_box_of(model)
-    features = as_written(cells, options)
+    features = _written(cells, options)
     asked_for = match_names(options.text, features.columns)
     # The notices of the readings that are only tried would mislead.
     with warnings.catch_warnings(action="ignore"):
@@ -197,7 +197,7 @@ def _ways(
         spelled = [value for value in known.values if isinstance(value, str)]
         if written.is_in(spelled).all():
             return [TEXT]
-    is_number = known.is_certain if known else bool(box.library and not box.steps)
+    is_number = known.is_certain if known and known.values else bool(box.library and not box.steps)
     numerals = _numerals(column)
     if numerals is None:
         if is_number or _is_boolean(column):

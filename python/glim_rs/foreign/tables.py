@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from glim_rs.checks import Key
 from glim_rs.data.columns import Columns, is_frame
 from glim_rs.data.levels import level_codes, level_name, present
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, named
 from glim_rs.foreign.known_levels import KnownLevels
 
 Form = Callable[[Columns], Any]
@@ -76,7 +76,8 @@ class InputFormat:
     def _cells(self, columns: Columns, key: Key, position: int) -> NDArray[Any]:
         """A column as pandas would have read it."""
         series = self._series(columns, key, position)
-        is_number = series.dtype.is_numeric() or series.dtype == pl.Boolean
+        is_flag = series.dtype == pl.Boolean and key not in self.levels
+        is_number = series.dtype.is_numeric() or is_flag
         if is_number and (series.has_nulls() or series.dtype.is_decimal()):
             return columns.numbers(position)
         cells = series.to_numpy()
@@ -179,7 +180,7 @@ def model_keys(
             raise GlimError(
                 f"The table has {len(columns.keys)} columns, but the model expects {width}. "
                 "Without names on both sides, columns are matched by position: leave out the label "
-                "and any others (--ignore)."
+                f"and any others{named('', ' (--ignore)')}."
             )
         by_position = names is None or [*names] == [*map(str, columns.keys)]
         return list(columns.keys if by_position else names or [])
