@@ -74,7 +74,7 @@ class _Search:
         return self.found
 
     def _allowance(self) -> NDArray[np.int64]:
-        return self.left - self.reserve * np.isfinite(self.found.cost)
+        return np.where(np.isfinite(self.found.cost), self.left - self.reserve, self.left)
 
     def _scan(self, grid: Grid) -> None:
         """Asks about every point of the grid that is affordable, and cheaper than the best."""
