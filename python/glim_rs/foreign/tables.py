@@ -11,6 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
+from glim_rs.tables import Table, is_frame
+from glim_rs.tables.levels import level_codes, level_name, present
 from glim_rs.errors import GlimError, named
 from glim_rs.foreign.known_levels import KnownLevels
 from glim_rs.tables import Table, is_frame
@@ -76,7 +78,8 @@ class InputFormat:
     def _cells(self, columns: Table, key: Key, position: int) -> NDArray[Any]:
         """A column as pandas would have read it."""
         series = self._series(columns, key, position)
-        is_number = series.dtype.is_numeric() or series.dtype == pl.Boolean
+        is_flag = series.dtype == pl.Boolean and key not in self.levels
+        is_number = series.dtype.is_numeric() or is_flag
         if is_number and (series.has_nulls() or series.dtype.is_decimal()):
             return columns.numbers(position)
         cells = series.to_numpy()
