@@ -204,9 +204,11 @@ def method(audit: "Audit") -> str:
         text += f" For {_people(counts['approximate'])} who get in, a cheaper move may exist."
     if not is_settled(audit):
         return f"{text} Moves may have been missed, so gaming is at least what is shown."
-    return (
-        f"{text} No affordable move was missed." if audit.behavior["name"] == "rational" else text
-    )
+    if audit.behavior["name"] != "rational":
+        return text
+    if not audit.exhaustive:
+        return f"{text} Everyone who can get in was found, though perhaps not at the least cost."
+    return f"{text} No affordable move was missed."
 
 
 def _people(count: int) -> str:

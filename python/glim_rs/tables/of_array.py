@@ -8,8 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
+from glim_rs.tables.levels import Levels
 from glim_rs.tables.table import NewLevels, NewNumbers, Table
-from glim_rs.tables.types import Floats, Rows, as_floats, numpy_type, series_of_objects
+from glim_rs.tables.types import Flags, Floats, Rows, as_floats, numpy_type, series_of_objects
 
 
 class ArrayTable(Table):
@@ -17,7 +18,7 @@ class ArrayTable(Table):
         super().__init__(array, keys)
         self._array = array
 
-    def _take(self, rows: Rows) -> Table:
+    def _take(self, rows: Rows | Flags) -> Table:
         return ArrayTable(self._array[rows], self.keys)
 
     def dtype(self, position: int) -> np.dtype[Any] | None:
@@ -37,6 +38,11 @@ class ArrayTable(Table):
         numeric = self._array.dtype.kind in "fiub"
         return as_floats(self._array[:, position]) if numeric else super()._numbers(position)
 
+    def _find_levels(self, position: int) -> Levels:
+        if self._array.dtype.kind not in "fiub":
+            return super()._find_levels(position)
+        return Levels.of_numbers(self._array[:, position])
+
     def _matrix(self) -> Floats | None:
         by_column = self._array.flags.f_contiguous and not self._array.flags.c_contiguous
         return None if by_column or self._array.dtype.kind not in "fiub" else as_floats(self._array)
@@ -52,5 +58,6 @@ class ArrayTable(Table):
                 new = self._new_numbers(position, new, self._array[rows, position])
             copy[rows, position] = new
         for position, (rows, names) in levels.items():
-            copy[rows, position] = self._new_levels(position, names).to_numpy()
+            own = np.unique(self._array[:, position]) if numeric else np.zeros(0)
+            copy[rows, position] = self._new_level_values(position, names, own)
         return copy

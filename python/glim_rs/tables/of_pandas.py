@@ -12,7 +12,15 @@ from glim_rs.checks import Key
 from glim_rs.errors import warn
 from glim_rs.tables.levels import Levels, level_name
 from glim_rs.tables.table import NewLevels, NewNumbers, Table
-from glim_rs.tables.types import Floats, Rows, as_floats, is_single, numpy_type, series_of_objects
+from glim_rs.tables.types import (
+    Flags,
+    Floats,
+    Rows,
+    as_floats,
+    is_single,
+    numpy_type,
+    series_of_objects,
+)
 
 
 class PandasTable(Table):
@@ -27,8 +35,11 @@ class PandasTable(Table):
 
     def check_order(self, values: Any, name: str) -> None:
         own, other = self._frame.index, getattr(values, "index", None)
-        is_index = isinstance(other, sys.modules["pandas"].Index)
-        if is_index and not own.equals(other) and own.isin(other).all():
+        if not isinstance(other, sys.modules["pandas"].Index) or own.equals(other):
+            return
+        # As objects, indexes of any two types can be compared.
+        own, other = (index.to_flat_index().astype(object) for index in (own, other))
+        if not own.equals(other) and own.isin(other).all() and other.isin(own).all():
             warn(
                 f"X and {name} have the same index in different orders, and their rows are paired "
                 f"by position. If the index is what pairs them, pass {name}.loc[X.index]."
@@ -58,7 +69,7 @@ class PandasTable(Table):
             frame.isetitem(position, column)
         return frame
 
-    def _take(self, rows: Rows) -> Table:
+    def _take(self, rows: Rows | Flags) -> Table:
         return PandasTable(self._frame.iloc[rows], self.keys)
 
     def _column(self, position: int) -> Any:
@@ -91,7 +102,14 @@ class PandasTable(Table):
 
         return self._once(("distinct", position), find)
 
+    def _filled(self, position: int, dtype: np.dtype[Any]) -> tuple[NDArray[Any], Flags]:
+        """Numbers or flags, with 0 where they are missing; and where that is."""
+        column = self._column(position)
+        return column.to_numpy(dtype, na_value=dtype.type(0).item()), column.isna().to_numpy()
+
     def _find_levels(self, position: int) -> Levels:
+        if (stored := self._stored_type(position)) is not None:
+            return Levels.of_numbers(*self._filled(position, stored))
         if self._kind(position) not in ("string", "categorical"):
             return super()._find_levels(position)
         values, places = self._distinct(position)
@@ -109,8 +127,8 @@ class PandasTable(Table):
         if dtype is not None and dtype.kind == "f":
             return pl.Series(self._numbers(position))
         if dtype is not None:
-            series = pl.Series(column.to_numpy(dtype, na_value=dtype.type(0).item()))
-            return series.scatter(np.flatnonzero(column.isna().to_numpy()), None)
+            values, absent = self._filled(position, dtype)
+            return pl.Series(values).scatter(np.flatnonzero(absent), None)
         if column.dtype.kind in "mM":
             unit = np.dtype(f"{column.dtype.kind}8[us]")
             return pl.Series(column.to_numpy(unit, na_value=unit.type("NaT", "us")))
@@ -118,10 +136,10 @@ class PandasTable(Table):
 
     def _new_values(self, position: int, new: Levels) -> NDArray[Any]:
         """`new` as the column holds its levels."""
-        kind = self._kind(position)
-        own: Any = self._column(position).cat.categories if kind == "categorical" else []
-        known = {level_name(level): level for level in own}
-        is_text = kind == "string" or (kind == "categorical" and own.inferred_type == "string")
-        if not is_text and not {new.names[at] for at in np.unique(new.places)} <= known.keys():
-            return self._new_levels(position, new).to_numpy()
-        return np.array([known.get(name, name) for name in new.names], dtype=object)[new.places]
+        kind, column = self._kind(position), self._column(position)
+        own: Any = column.cat.categories if kind == "categorical" else []
+        if kind == "string" or (kind == "categorical" and own.inferred_type == "string"):
+            return np.array(new.names, dtype=object)[new.places]
+        if (stored := self._stored_type(position)) is not None:
+            own = column.dropna().unique().astype(stored)
+        return self._new_level_values(position, new, np.asarray(own, stored or object))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from glim_rs.checks import Key
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.table import NewLevels, NewNumbers, Table
-from glim_rs.tables.types import Rows, numpy_type
+from glim_rs.tables.types import Flags, Rows, numpy_type
 
 
 class PolarsTable(Table):
@@ -19,8 +19,9 @@ class PolarsTable(Table):
         super().__init__(frame, keys)
         self._frame = frame
 
-    def _take(self, rows: Rows) -> Table:
-        return PolarsTable(self._frame[rows], self.keys)
+    def _take(self, rows: Rows | Flags) -> Table:
+        frame = self._frame.filter(rows) if rows.dtype == bool else self._frame[rows]
+        return PolarsTable(frame.rechunk(), self.keys)
 
     def detached(self) -> Self:
         return type(self)(detached(self._frame), self.keys)

@@ -73,7 +73,7 @@ class Batch(Generic[T]):
             self.before.copy(),
         )
 
-    def picked(self, kept: Flags, detach: bool) -> "Batch[T]":
+    def picked(self, kept: Rows | Flags, detach: bool) -> "Batch[T]":
         """With `detach`, the rows hold on to none of this batch's memory."""
         part = self.take(kept)
         return replace(part, table=part.table.detached()) if detach else part
@@ -140,7 +140,7 @@ class Stream(Generic[T]):
         whole = None if self.whole is None else batches.fold(add)
         return Stream(self.head, batches, self.totals, self.most_rows, whole)
 
-    def picked(self, choose: Callable[[Batch[T]], Flags]) -> Batch[T]:
+    def picked(self, choose: Callable[[Batch[T]], Rows | Flags]) -> Batch[T]:
         """The chosen rows of every batch, in memory. There must be some."""
         return joined(self.total(partial(_picked, choose, self.whole is None)))
 
@@ -186,9 +186,17 @@ def _counting(step: Callable[[Batch[T]], R], batch: Batch[T]) -> R:
         return step(batch)
 
 
-def _picked(choose: Callable[[Batch[T]], Flags], detach: bool, batch: Batch[T]) -> list[Batch[T]]:
-    return [batch.picked(kept, detach)] if (kept := choose(batch)).any() else []
+def _picked(
+    choose: Callable[[Batch[T]], Rows | Flags], detach: bool, batch: Batch[T]
+) -> list[Batch[T]]:
+    kept = choose(batch)
+    is_any = kept.any() if kept.dtype == bool else len(kept)
+    return [batch.picked(kept, detach)] if is_any else []
 
 
-def _spaced(every: int, run: int, batch: Batch[T]) -> Flags:
-    return np.equal((batch.start + np.arange(batch.rows)) // run % every, 0)
+def _spaced(every: int, run: int, batch: Batch[T]) -> Rows | Flags:
+    if every == 1:
+        return np.ones(batch.rows, dtype=bool)
+    starts = np.arange(-(batch.start % (every * run)), batch.rows, every * run)
+    rows: Rows = np.add.outer(starts, np.arange(run)).ravel()
+    return rows[(rows >= 0) & (rows < batch.rows)]

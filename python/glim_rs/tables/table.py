@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.checks import Key
@@ -16,7 +17,7 @@ from glim_rs.errors import GlimError
 from glim_rs.tables.buffers import Buffers, Schema
 from glim_rs.tables.conventions import without_markers
 from glim_rs.tables.forks import check_polars
-from glim_rs.tables.levels import Levels, fold, typed_levels
+from glim_rs.tables.levels import Levels, fold, level_name, typed_levels
 from glim_rs.tables.types import Codes, Flags, Floats, Rows, as_floats, is_single
 
 MAX_COLUMNS = 10_000
@@ -132,7 +133,7 @@ class Table(ABC):
         """These rows: a mask, or row numbers in any order and with any repeats."""
         if rows.dtype == bool and rows.all():
             return self
-        taken = self._take(np.flatnonzero(rows) if rows.dtype == bool else rows)  # type: ignore[arg-type]
+        taken = self._take(rows)
         taken._markers = self._markers
         taken._levels = {
             at: Levels(own.names, own.places[rows]) for at, own in self._levels.items()
@@ -162,7 +163,7 @@ class Table(ABC):
     def _series(self, position: int) -> pl.Series: ...
 
     @abstractmethod
-    def _take(self, rows: Rows) -> "Table": ...
+    def _take(self, rows: Rows | Flags) -> "Table": ...
 
     def _once(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._kept:
@@ -193,9 +194,16 @@ class Table(ABC):
 
     def _new_levels(self, position: int, new: Levels) -> pl.Series:
         """`new` in the column's type."""
+        check_polars()
         dtype = self._series(position).dtype
         names = pl.Series(new.names, dtype=pl.String).gather(new.places)
         return typed_levels(names, dtype, self.keys[position])
+
+    def _new_level_values(self, position: int, new: Levels, own: NDArray[Any]) -> NDArray[Any]:
+        """As `_new_levels`. Polars is needed only for levels that are not among `own`."""
+        known = {level_name(value): at for at, value in enumerate(own)}
+        places = np.array([known.get(name, -1) for name in new.names], np.intp)[new.places]
+        return own[places] if (places >= 0).all() else self._new_levels(position, new).to_numpy()
 
     def _new_numbers(self, position: int, new: Floats, old: Any) -> Any:
         """`new` in the column's type. Whole numbers get the step added, and so keep every digit."""
