@@ -111,7 +111,8 @@ def _forms(measurements: Measurements) -> tuple[Claim, Table]:
         "The paper's linear form over the context's rows is the gradient step.",
         f"Its mean cosine with that step is at least {CLOSE}.",
         {f"a {context} context": cosine >= CLOSE for context, cosine in cosines.items()},
-        f"Cosine {value_range(cosines.values())}; {value_range(wrong.values(), '.0%')} move the wrong way.",
+        f"Cosine {value_range(cosines.values())}; "
+        f"{value_range(wrong.values(), '.0%')} move the wrong way.",
         ["This is our reading of its formula, on centered columns."],
     )
     caption = (

@@ -70,7 +70,8 @@ def language(measurements: Measurements) -> Section:
                     for case, study in studies.items()
                 },
                 f"{names}; majority, "
-                f"{value_range((100 * _accuracy(s, 'majority') for s in studies.values()), '.1f')}.",
+                + value_range((100 * _accuracy(s, "majority") for s in studies.values()), ".1f")
+                + ".",
                 [_only(measurements)],
                 _ASK,
             ),
@@ -109,7 +110,8 @@ def accuracy_claims(measurements: Measurements) -> list[Claim]:
             "A prompt that knows about gaming beats one that does not.",
             "The paired 95% interval of the gain lies above zero.",
             sure,
-            f"{value_range(gains, '+z.1f')} points; above zero in {sum(sure.values())} of {len(sure)}.",
+            f"{value_range(gains, '+z.1f')} points; "
+            f"above zero in {sum(sure.values())} of {len(sure)}.",
             [_only(measurements)],
             _ASK,
         ),
@@ -174,8 +176,8 @@ def _cost(measurements: Measurements) -> tuple[Claim, Table, Figure]:
         "The cost is nearly linear in the number of examples.",
         "A line explains at least 99% of the variance in the input tokens.",
         {case: fit >= 0.99 for case, fit in fits.items()},
-        f"R² {value_range(fits.values(), '.4f')}; each example adds {value_range(slopes, ',.0f')} tokens a "
-        "study.",
+        f"R² {value_range(fits.values(), '.4f')}; each example adds "
+        f"{value_range(slopes, ',.0f')} tokens a study.",
         ["The tokens are estimated."] * any(not plan["exact_tokens"] for plan in plans.values()),
         _ASK,
     )
