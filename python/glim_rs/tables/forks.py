@@ -13,7 +13,7 @@ _SECONDS = 3
 
 
 def check_polars() -> None:
-    if os.getpid() != _LOADED_IN and not _answers(os.getpid()):
+    if os.getpid() != _LOADED_IN and _trial(os.getpid()).is_alive():
         raise GlimError(
             "This needs Polars, which cannot run in a process that was forked after its parent "
             'used it. Start the workers with multiprocessing.get_context("spawn"), or use joblib.'
@@ -21,9 +21,9 @@ def check_polars() -> None:
 
 
 @cache
-def _answers(_process: int) -> bool:
+def _trial(_process: int) -> threading.Thread:
     query = pl.LazyFrame({"level": [1, 2]}).group_by("level").len()
     thread = threading.Thread(target=query.collect, daemon=True)
     thread.start()
     thread.join(_SECONDS)
-    return not thread.is_alive()
+    return thread
