@@ -178,9 +178,9 @@ def complete(rows, seed):
     return as_array(X.with_columns(pl.col("debt").fill_null(0.5))), y
 
 
-def imported(learner, **settings):
+def imported(learner, rules=None, **settings):
     model, (X, _) = LEARNERS[learner]().fit(*complete(400, seed=2)), complete(120, seed=0)
-    return response_of(respond(model, X, game(array=True), **settings))
+    return response_of(respond(model, X, rules or game(array=True), **settings))
 
 
 def probed(decisions_only):
@@ -200,7 +200,8 @@ def probed(decisions_only):
 add("imported/logistic", TIGHT, imported, "logistic", favorable="repaid", threshold=0.7)
 add("imported/tree", TIGHT, imported, "tree", favorable="repaid")
 add("imported/forest", TIGHT, imported, "forest", favorable="repaid", threshold=0.6)
-add("imported/boosting", TIGHT, imported, "boosting", favorable="defaulted")
+rules = Game({0: Feature(9.3), 1: Feature(0.37, "up", upper=1)})
+add("imported/boosting", TIGHT, imported, "boosting", rules, favorable="defaulted")
 add("probed/scores", TIGHT, probed, decisions_only=False)
 add("probed/decisions", TIGHT, probed, decisions_only=True)
 
@@ -238,8 +239,8 @@ def linear_fit(rules, convert=lambda X: X, weighted=False, favorable="repaid", *
     return fitted_linear(model.fit(convert(X), y, weights), convert)
 
 
-def other_fit(policy, rules, **settings):
-    X, y = people(300, seed=3)
+def other_fit(policy, rules, rows, **settings):
+    X, y = people(rows, seed=3)
     model = StrategicClassifier(rules, policy, favorable="repaid", **settings)
     return {"accuracy_after": model.fit(X, y).score(*people(1000, seed=4))}
 
@@ -274,8 +275,9 @@ add_fit("plain-descent", half, learning_rate=0.5, max_iter=60)
 add_fit("gradient-step", game(), behavior=GradientStep(eta=0.7))
 add_fit("prospect", game(integer=False, choice=False), behavior=Prospect(reference=0.3))
 add("fit/gnn", TRAINED_OTHER, graph_fit)
-add("fit/mlp", TRAINED_OTHER, other_fit, "mlp", game(integer=False), hidden_units=3)
-add("fit/trees", TRAINED_OTHER, other_fit, "trees", INCOME_ONLY)
+add("fit/mlp", TRAINED_OTHER, other_fit, "mlp", game(integer=False), 300, hidden_units=3)
+# With fewer rows, accuracy depends by over 0.02 on which ones are kept for validation.
+add("fit/trees", TRAINED_OTHER, other_fit, LEARNERS["tree"](max_depth=2), INCOME_ONLY, 1500)
 
 
 # Analyses and audits
