@@ -147,16 +147,16 @@ impl Writer<'_> {
     fn keeps(&self, tile: &mut Tile<f64>, before: &mut Tile<f64>, found: Move, extra: f64) -> bool {
         let (Self { setting, policy, .. }, lane) = (self, self.lane);
         let (features, choices) = (&setting.game.features, &setting.game.choices);
-        let slope = |k: usize, value: f64| {
+        let slope = |k: usize, from: f64, to: f64| {
             let (feature, weight) = (&features[k], policy.weights[features[k].column]);
-            let (down, up) = feature.room(value);
-            let free = feature.step == 0.0 && (if weight > 0.0 { up } else { down }) > 0.0;
+            // A column that went against its slope has room to go back, even if it is one-way.
+            let free = feature.step == 0.0 && to != feature.moved(from, weight * f64::INFINITY);
             if free { weight * feature.reach } else { 0.0 }
         };
-        let squares: f64 = found.numbers().map(|(k, _, to)| slope(k, to).powi(2)).sum();
+        let squares: f64 = found.numbers().map(|(k, from, to)| slope(k, from, to).powi(2)).sum();
         let level = if squares > 0.0 { extra / squares } else { 0.0 };
         for (k, from, to) in found.numbers() {
-            let (feature, more) = (&features[k], level * slope(k, to) * features[k].reach);
+            let (feature, more) = (&features[k], level * slope(k, from, to) * features[k].reach);
             let to = if more == 0.0 { to } else { feature.moved(from, to - from + more) };
             tile.numbers[feature.column][lane] = setting.stored(feature.column, to);
         }

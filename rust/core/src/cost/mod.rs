@@ -11,6 +11,8 @@ mod mahalanobis;
 mod quadratic;
 mod relaxation;
 mod separable;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::sync::Arc;
 

@@ -9,6 +9,8 @@ pub struct Problem {
     pub upper: Vec<f64>,
     /// The steps of the whole-number columns, which come first. Their bounds are multiples of it.
     pub steps: Vec<f64>,
+    /// The most that this person spends.
+    pub budget: f64,
 }
 
 #[derive(Clone, Copy)]

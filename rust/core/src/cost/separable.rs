@@ -67,6 +67,7 @@ impl Cost for Separable {
 }
 
 /// What length adds to the cost, at most, so that a search over whole steps also prefers short moves.
+/// It must stay inside the slack of a small budget too, so there it is a share of the budget.
 const LENGTH_WEIGHT: f64 = 1e-10;
 
 struct ByPrice {
@@ -206,7 +207,7 @@ impl Relaxation for ByPrice {
                 }
             }
             let length = dot(u, u);
-            cost += LENGTH_WEIGHT * length / (1.0 + length);
+            cost += LENGTH_WEIGHT * p.budget.min(1.0) * length / (1.0 + length);
         }
         Some(Point { cost, gain: dot(u, &p.slopes), price: 1.0 })
     }

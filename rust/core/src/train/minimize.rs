@@ -222,6 +222,17 @@ mod tests {
     }
 
     #[test]
+    fn gradient_descent_finds_the_smooth_minimum_and_says_when_it_did_not() {
+        let run = |iterations| {
+            let stop = Stop { iterations, tolerance: 1e-8 };
+            gradient_descent(&mut Valley { kinked: false }, vec![0.5, 0.5], 1e-3, stop).unwrap()
+        };
+        let found = run(50_000);
+        assert!(found.converged && found.parameters.iter().all(|x| (x - 1.0).abs() < 1e-3));
+        assert!(!run(3).converged);
+    }
+
+    #[test]
     fn lbfgs_finds_smooth_and_kinked_minima_and_says_when_it_did_not() {
         for kinked in [false, true] {
             let run = |iterations| {

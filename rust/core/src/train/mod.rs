@@ -11,6 +11,8 @@ mod loss;
 mod minimize;
 mod mlp;
 mod objective;
+#[cfg(test)]
+mod tests;
 
 pub use attention::{Blocks, attention_blocks, attention_sums};
 pub use attention_loop::train_by_attention;

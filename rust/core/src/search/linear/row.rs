@@ -85,8 +85,8 @@ impl<'a> RowSolver<'a> {
         let relaxation = game.cost.relaxation(&columns, &slopes);
         let steps = items.iter().map(|item| item.step).filter(|&step| step > 0.0 && !relaxed);
         let zeros = vec![0.0; items.len()];
-        let problem =
-            Problem { slopes, lower: zeros.clone(), upper: zeros, steps: steps.collect() };
+        let (lower, upper) = (zeros.clone(), zeros);
+        let problem = Problem { slopes, lower, upper, steps: steps.collect(), budget: 0.0 };
         Self {
             game,
             items,
@@ -107,6 +107,7 @@ impl<'a> RowSolver<'a> {
         self.worth = self.game.budget(tile.multiplier[lane].wide());
         self.budget = self.worth * (1.0 + BUDGET_SLACK);
         let problem = &mut self.search.problem;
+        problem.budget = self.budget;
         for (k, item) in self.items.iter_mut().enumerate() {
             let missing = item.gap_column.is_some_and(|gap| tile.numbers[gap][lane] > T::zero());
             item.value = if missing { f64::NAN } else { tile.numbers[item.column][lane].wide() };

@@ -23,7 +23,9 @@ impl Menus {
         let menus = game.choices.iter().map(|choice| {
             let weights = levels[choice.column].clone();
             // A free switch costs a trifle, so that nobody makes one needlessly.
-            let charge = |price: f64| price.max(1e-13) * game.surcharge(choice.rank);
+            let charge = |price: f64| {
+                price.max(1e-13 * game.budget(1.0).min(1.0)) * game.surcharge(choice.rank)
+            };
             let prices = choice.prices.iter().map(|&price| charge(price));
             let mut offers: Vec<_> = prices.zip(0..).filter(|offer| offer.0.is_finite()).collect();
             offers.sort_by(|a: &(f64, usize), b| {

@@ -1,7 +1,7 @@
 //! Where one person can go in one column: the nearest point of each cell between thresholds, or
 //! each level.
 
-use crate::game::{Choice, Feature};
+use crate::game::{BUDGET_SLACK, Choice, Feature};
 use crate::policy::{Node, Trees};
 
 /// A set of an axis's options: the ends of a range for a number, or a bit each for a category.
@@ -177,8 +177,12 @@ fn entry(feature: &Feature, epsilon: f64, from: f64, (floor, ceiling): (f64, f64
         let tried = tried.map(|to| if epsilon > f64::EPSILON { held(to) } else { to });
         return tried.into_iter().find(allowed);
     }
+    // A margin that shows in the cost could turn away a move that costs exactly the gain. A
+    // threshold in whole quarters needs none, as text holds it exactly.
+    let shows = 0.1 * BUDGET_SLACK * feature.reach..0.01;
     let to = match rising {
         true => held(floor + 1.5 * spacing(floor)).min(feature.upper),
+        false if shows.contains(&spacing(ceiling)) && ceiling % 0.25 == 0.0 => ceiling,
         false => held(ceiling - 1.5 * spacing(ceiling)).max(feature.lower),
     };
     // A cell narrower than the margin, such as LightGBM's around zero, is entered at its middle.
