@@ -25,6 +25,7 @@ from glim_rs.simulation import Simulation
 from glim_rs.simulation.calls import labeled_rows, respond
 from glim_rs.simulation.evaluation import Tally, warn_of_giving_up
 from glim_rs.tables import as_table, column_or_values, stacked
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.labels import Classes, labels_for
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.training import Settings, TrainingSet, trainer_for
@@ -254,6 +255,7 @@ def _names(behaviors: Sequence[Behavior]) -> list[str]:
 
 def _metrics(model: Model, records: Sequence[tuple[dict[str, Any], Tally]]) -> pl.DataFrame:
     """A row for each setting and its tally."""
+    check_polars()
     warn_of_giving_up(model, (tally.gave_up for _, tally in records))
     rows = [setting | dataclasses.asdict(tally.evaluation()) for setting, tally in records]
     return pl.DataFrame(rows).drop("seconds")

@@ -22,6 +22,7 @@ from glim_rs.policies.probed import QUERIES
 from glim_rs.simulation.calls import labeled_rows
 from glim_rs.simulation.evaluation import warn_of_giving_up
 from glim_rs.tables import Table, as_table, column_or_values
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.stream import Batch, Stream
 
 SAMPLE_ROWS = {"exact": 20_000, "searched": 2000}
@@ -61,6 +62,7 @@ def audit(
             by default 500, or 20 for a language model.
         threads: By default `RAYON_NUM_THREADS`, else `OMP_NUM_THREADS`, else every core.
     """
+    check_polars()
     model = adopted(model, X, y, favorable, threshold, effort, queries)
     table = model.table(X)
     groups = None if group is None else column_or_values(group, table, "group")

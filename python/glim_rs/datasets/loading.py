@@ -11,6 +11,7 @@ from glim_rs.datasets.catalog import FOLDER, SAMPLE, Entry, look_up
 from glim_rs.datasets.description import instructions
 from glim_rs.datasets.storage import find_files
 from glim_rs.errors import GlimError
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.read.edges import read_edges
 
 
@@ -33,6 +34,7 @@ class Dataset:
 
 def load(name: str) -> Dataset:
     """Load a data set. This never downloads anything: see `fetch`."""
+    check_polars()
     entry = look_up(name)
     paths = find_files(entry)
     if entry.files and not paths:

@@ -73,7 +73,8 @@ class BoundPolicy:
             if len(levels) < KEPT_LEVELS and (unknown := self.table.coded(at, levels)[1])
         ]
         if unseen:
-            warn(
-                f"The policy has not seen these levels, and scores all alike: {'; '.join(unseen)}."
-            )
+            listed = "; ".join(unseen)
+            said = f"The policy has not seen these levels, and scores all alike: {listed}."
+            # A sweep encodes one table many times.
+            self.table._once(said, lambda: warn(said))
         return buffers

@@ -12,6 +12,7 @@ from glim_rs.errors import GlimError
 from glim_rs.shards.budget import Budget
 from glim_rs.shards.outcomes import Outcomes
 from glim_rs.shards.table import ShardedTable
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.labels import Classes, labels_of
 from glim_rs.tables.read.options import Options, strings
 from glim_rs.tables.split import labeled
@@ -30,7 +31,7 @@ def fit(
     memory: str | int | None = None,
     client: Any = None,
 ) -> "StrategicClassifier":
-    """Fit `model` to every labeled row of a table, a block at a time, and return it.
+    """Fit `model` to every labeled row of a table, a batch at a time, and return it.
 
     Args:
         model: With a linear policy, the gradient or attention solver, and rational people.
@@ -42,6 +43,7 @@ def fit(
     """
     from glim_rs.estimator import StrategicClassifier
 
+    check_polars()
     started = time.perf_counter()
     if not isinstance(model, StrategicClassifier):
         raise GlimError(f"model must be a StrategicClassifier, not {type(model).__name__}.")
@@ -52,15 +54,15 @@ def fit(
 
     unused = tuple(name for name in strings(ignore) if name != label)
     options = Options(str(path), text=unused)
-    table = ShardedTable(Path(path), options, budget, client, checks.threads(model.threads))
-    table.keep()
+    table = ShardedTable(Path(path), options, budget, client)
     outcomes = Outcomes(table, label)
     preview = outcomes.preview()
     values = labels_of(preview[outcomes.label], preview.height)
     classes = Classes.of(values, model.favorable, f"column {outcomes.label!r}")
     rows = labeled(preview, label, classes.favorable, unused)
     stream = outcomes.whole(classes, rows.features.columns)
-    training = TrainingSet(stream, classes, model.game, replace(settings, threads=table.threads))
+    settings = replace(settings, threads=checks.threads(model.threads) or table.threads)
+    training = TrainingSet(stream, classes, model.game, settings)
     model._keep(fit_model(training, rows.label), time.perf_counter() - started)
     budget.warn_if_exceeded()
     return model

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.errors import GlimError, warn
+from glim_rs.tables.forks import check_polars
 from glim_rs.tables.levels import LevelIndex
 from glim_rs.tables.table import Table
 from glim_rs.tables.types import Vector
@@ -106,6 +107,8 @@ def labels_for(table: Table, y: Any) -> NDArray[Any]:
 
 
 def _array(y: Any) -> NDArray[Any]:
+    if isinstance(y, pl.Series | pl.DataFrame):
+        check_polars()
     if isinstance(y, pl.Series) and y.dtype == pl.String and len(y) and not y.has_nulls():
         is_first = y == y[0]
         others = y.filter(~is_first)

@@ -79,6 +79,14 @@ class Levels(NamedTuple):
         places = series.replace_strict(values, order, default=len(values), return_dtype=pl.UInt32)
         return cls([*map(level_name, values)], places.to_numpy())
 
+    @classmethod
+    def of_numbers(cls, values: NDArray[Any], absent: Any = False) -> "Levels":
+        """As `of`, without Polars. NaN is missing too."""
+        absent = absent | (values != values)
+        own = np.unique(values[~absent])
+        places = np.where(absent, len(own), np.searchsorted(own, values))
+        return cls([*map(level_name, own)], places.astype(np.uint32))
+
     def counts(self) -> Counter[str]:
         """The rows of each level that occurs."""
         counts, sizes = Counter[str](), np.bincount(self.places).tolist()

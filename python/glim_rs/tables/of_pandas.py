@@ -1,4 +1,4 @@
-"""The view of a pandas frame. Numbers and text do without Polars, so forked workers can use them."""
+"""The view of a pandas frame. Numbers and text do without Polars, for forked workers."""
 
 import sys
 from collections.abc import Sequence
@@ -54,11 +54,19 @@ class PandasTable(Table):
                 if column.dtype.name == "category":
                     absent = set(new.tolist()) - set(column.cat.categories)
                     column = column.cat.add_categories(sorted(absent))
+                elif column.dtype.name.startswith("dictionary"):
+                    # Setting cells of an Arrow dictionary in place would fill its missing values.
+                    cells = column.to_numpy(object, copy=True, na_value=None)
+                    cells[rows] = new
+                    frame.isetitem(position, sys.modules["pandas"].array(cells, column.dtype))
+                    continue
             else:
                 rows, new = numbers[position][0], numbers[position][1][numbers[position][0]]
                 if self._kind(position) == "string":
                     # Numbers among markers of missing values.
                     new = new.astype(str)
+                elif self._markers and self.dtype(position) is None:
+                    column = column.astype(object)
                 elif position in widened or stored is None:
                     column = column.astype(
                         "float64" if isinstance(column.dtype, np.dtype) else "Float64"
@@ -129,7 +137,7 @@ class PandasTable(Table):
         if dtype is not None:
             values, absent = self._filled(position, dtype)
             return pl.Series(values).scatter(np.flatnonzero(absent), None)
-        if column.dtype.kind in "mM":
+        if column.dtype.kind in "mM" and self._kind(position) != "date":
             unit = np.dtype(f"{column.dtype.kind}8[us]")
             return pl.Series(column.to_numpy(unit, na_value=unit.type("NaT", "us")))
         return series_of_objects(column.astype(object).where(column.notna(), None).to_numpy())

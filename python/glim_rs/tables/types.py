@@ -38,7 +38,8 @@ def numpy_type(dtype: pl.DataType) -> np.dtype[Any] | None:
 
 def series_of_objects(values: NDArray[Any]) -> pl.Series:
     """Python objects as a column of one type; a mixture of numbers and text is text."""
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.tolist()]
+    numpy_kinds = (np.generic, np.ndarray)
+    cells = [cell.tolist() if isinstance(cell, numpy_kinds) else cell for cell in values.tolist()]
     cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
     if any(isinstance(cell, str) for cell in cells):
         return pl.Series(

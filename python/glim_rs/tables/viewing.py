@@ -58,6 +58,7 @@ def column_or_values(given: Any, columns: Table, name: str) -> pl.Series:
     if isinstance(given, str | int | np.integer):
         at = columns.position(checks.key(given, name), name)
         return columns.series(at).alias(str(columns.keys[at]))
+    check_polars()
     columns.check_order(given, name)
     one = given.to_frame() if hasattr(given, "to_frame") else np.reshape(given, (-1, 1))
     if len(one) != columns.rows:

@@ -100,7 +100,7 @@ class Layout:
             if is_extreme[k]:
                 ends = np.array([summary.lowest, summary.highest])
                 extreme.append(
-                    f"{self.keys[at]!r} ({ends[abs(ends - self.centers[k]).argmax()]:g})"
+                    f"column {self.keys[at]!r} ({ends[abs(ends - self.centers[k]).argmax()]:g})"
                 )
             if at in game.features and game.features[at].reach > 1e6 * self.spreads[k]:
                 far.append(self.keys[at])
