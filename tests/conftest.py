@@ -32,3 +32,9 @@ def cli(capsys):
         return (stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def few_steps(monkeypatch):
+    """Shortens the training of trees, for tests that do not look at their quality."""
+    monkeypatch.setattr("glim_rs.training.trees.descent.STEPS", 15)

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from glim_rs import GlimError
 from glim_rs.atomic import atomic_path, refuse_overwrite, write_text
-from glim_rs.errors import GlimError
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and permissions")
 

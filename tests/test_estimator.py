@@ -122,7 +122,7 @@ def test_real_tables_set_columns_aside_and_match_them_by_name(frame):
         "'customer_id' (an id)",
         "'opened' (a date)",
         "'branch' (constant)",
-        "'town' has 150 levels",
+        "'town' (150 levels)",
     ):
         assert expected in notices
     assert list(model.game_.features) == ["income"]
@@ -139,7 +139,7 @@ def test_a_leak_gets_a_warning_and_too_many_levels_are_refused():
             pl.DataFrame({"x": X[:, 0], "fee": y + X[:, 1] / 50}), y
         )
     table = pl.DataFrame({"x": X[:, 0], "shop": [f"s{k % 10_001}" for k in range(len(y))]})
-    with pytest.raises(GlimError, match="'shop' has 10,001 distinct values"):
+    with pytest.raises(GlimError, match="'shop' has over 10,000 distinct values"):
         StrategicClassifier(favorable=1).fit(table, y)
 
 
@@ -181,7 +181,7 @@ def test_one_extreme_value_does_not_silence_its_column(solver):
     clean = StrategicClassifier(GAME, solver=solver, favorable=1).fit(X, y).score(X, y)
     dirty = X.copy()
     dirty[y.argmax(), 1] = 99_999
-    with pytest.warns(GlimWarning, match="Column 1 has a few extreme values, such as 99999"):
+    with pytest.warns(GlimWarning, match=r"extreme values.*column 1 \(99999\)"):
         model = StrategicClassifier(GAME, solver=solver, favorable=1).fit(dirty, y)
     assert model.score(X, y) == pytest.approx(clean, abs=0.01)
 

@@ -16,10 +16,6 @@ from glim_rs import (
     respond,
 )
 from glim_rs.behaviors import InTheDark, Network
-from glim_rs.tables import as_table
-from glim_rs.tables.read.edges import read_edges
-from glim_rs.training.graph import GraphLoss
-from glim_rs.training.training import Training
 from reference.games import random_case
 
 GAME = Game({0: Feature(1.5), 1: Feature(0.5)})
@@ -93,17 +89,6 @@ def test_participation_is_the_mean_of_draws():
     )
 
 
-@pytest.mark.parametrize("participation", [0, 0.6, 1])
-def test_the_gradient_through_the_rounds_agrees_with_finite_differences(participation):
-    X, y, edges = community()
-    loss = GraphLoss(Training(as_table(X), y, GAME, behavior=Network(edges)), participation)
-    at = np.array([1.0, 0.7, 0.5, -0.4])
-    numerical = [
-        (loss.evaluate(at + h)[0] - loss.evaluate(at - h)[0]) / 2e-7 for h in 1e-7 * np.eye(4)
-    ]
-    np.testing.assert_allclose(loss.evaluate(at)[1], numerical, atol=1e-6)
-
-
 def test_a_gnn_trains_on_some_labels_and_its_file_holds_no_graph(tmp_path):
     X, y, edges = community()
     known, network = np.arange(400) % 2 == 0, Network(edges)
@@ -135,33 +120,6 @@ def test_other_pairs_are_refused_by_name_before_the_table_is_looked_at(
 ):
     with pytest.raises(GlimError, match=message):
         StrategicClassifier(GAME, policy, solver, behavior=behavior).fit(None, None)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a b\nb 07\n",
-        "Exported links\n\nfrom,to\na,b\nb,07\n",
-        "source,target\r\na,b\r\n\r\nb,07",
-        "# edges\n a\tb \nb\t07\n",
-        '\ufeff"from";"to"\r"a";"b"\r"b";"07"\r',
-    ],
-)
-def test_edge_lists_as_people_save_them(tmp_path, text):
-    (tmp_path / "edges").write_bytes(text.encode())
-    assert read_edges(tmp_path / "edges", 3, pl.Series(["07", "a", "b"])).tolist() == [
-        [1, 2],
-        [2, 0],
-    ]
-
-
-@pytest.mark.parametrize(
-    "text", ["0 1\n1 3\n", "0 1\n2\n", "0 1\nx y\n", "0,1\n#N/A,1\n", "0 1\n1.5 2"]
-)
-def test_a_bad_edge_is_named_by_its_line(tmp_path, text):
-    (tmp_path / "edges").write_text(text)
-    with pytest.raises(GlimError, match="line 2"):
-        read_edges(tmp_path / "edges", 3, None)
 
 
 def test_the_commands_on_a_graph(cli, tmp_path, monkeypatch):

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs import datasets
-from glim_rs.errors import GlimError
+from glim_rs import GlimError, datasets
 
 ROWS = 200
 

@@ -9,10 +9,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from glim_rs import datasets
+from glim_rs import GlimError, datasets
 from glim_rs.datasets import download
 from glim_rs.datasets.catalog import CATALOG
-from glim_rs.errors import GlimError
 
 ROW = b"39, Private, 7, HS-grad, 9, Divorced, Sales, Unmarried, White, Male, 0, 0, 40, Peru, "
 FILES = {

@@ -11,11 +11,11 @@ import polars as pl
 
 from glim_rs import LinearPolicy, load, read_table, respond
 from glim_rs.cli.inputs import behavior_named
-from glim_rs.tables.read.edges import read_edges
-from glim_rs.tables.screen import set_aside
 from glim_rs.game.file import format_game_file, read_game_file
 from glim_rs.game.patterns import expanded
-from glim_rs.model import read_model
+from glim_rs.model_file import model_json, read_model
+from glim_rs.tables.read.edges import read_edges
+from glim_rs.tables.screen import set_aside
 
 TESTS = Path(__file__).parents[1]
 PEOPLE = pl.DataFrame(
@@ -110,7 +110,7 @@ def _game(path: Path, _: Random) -> None:
 
 def _model(path: Path, _: Random) -> None:
     saved = read_model(path)
-    json.loads(saved.to_json().encode())
+    json.loads(model_json(saved).encode())
     model = load(path)
     # A language model's file is only read: using it would call the address that it names.
     if saved.llm is None:

@@ -5,9 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from glim_rs import GlimError
 from glim_rs.tables.leaks import leaks
 from glim_rs.tables.screen import set_aside
-from glim_rs.errors import GlimError
 
 ROWS = 400
 

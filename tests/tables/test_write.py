@@ -5,9 +5,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from glim_rs.tables.read import read_table
+from glim_rs import GlimError, read_table
 from glim_rs.tables.write import SUFFIXES, check_writable, write_table
-from glim_rs.errors import GlimError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

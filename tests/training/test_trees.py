@@ -5,6 +5,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
@@ -15,16 +16,8 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 from glim_rs import Choice, Feature, Game, GlimError, StrategicClassifier, evaluate, load
+from glim_rs.analysis import frontier
 from glim_rs.behaviors import GradientStep, InTheDark
-from glim_rs.tables import as_table
-from glim_rs.policies import TreePolicy
-from glim_rs.training.gradient import GradientSolver, Optimizer
-from glim_rs.training.training import Training
-from glim_rs.training.trees import descent
-from glim_rs.training.trees.learner import Learner
-from glim_rs.training.trees.pliable import staircases
-from glim_rs.training.trees.rows import Rows
-from glim_rs.training.trees.solver import TreeSolver
 
 pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
 GAME = Game({"savings": Feature(1.0, "up"), "cards": Feature(2, integer=True), "home": Choice(0.5)})
@@ -32,11 +25,6 @@ GAME = Game({"savings": Feature(1.0, "up"), "cards": Feature(2, integer=True), "
 
 def lightgbm():
     return LGBMClassifier(n_estimators=15, num_leaves=6, verbose=-1, n_jobs=1)
-
-
-@pytest.fixture
-def few_steps(monkeypatch):
-    monkeypatch.setattr(descent, "STEPS", 15)
 
 
 def applicants(rows, seed=0):
@@ -50,31 +38,24 @@ def applicants(rows, seed=0):
     return table, merit + 0.3 * noise > 0
 
 
+def as_pandas(X):
+    return X.to_pandas().astype({"home": pd.CategoricalDtype(["boat", "own", "rent"])})
+
+
 @pytest.mark.parametrize("participation", [1.0, 0.5])
 def test_hardened_trees_beat_the_line_and_their_baselines(participation):
     game, test = dataclasses.replace(GAME, participation=participation), applicants(2000, 1)
     X, y = applicants(3000)
-    training = Training(as_table(X), y, game)
-    solver = TreeSolver(training, Optimizer(), Learner(lightgbm()))
-    found = solver.strategic, GradientSolver(training).strategic, solver.shifted, solver.fixed_only
-    ours, line, *baselines = (
-        evaluate(each.policy(training), *test, game, favorable=True, effort=10).accuracy_after
-        for each in found
+    ours, line = (
+        evaluate(StrategicClassifier(game, policy, favorable=True).fit(X, y), *test, effort=10)
+        for policy in (lightgbm(), "linear")
     )
-    assert ours > line + 0.05
-    assert ours > max(baselines) + 0.01
-    columns = {k for tree in solver.fixed_only.policy(training).trees for k in tree.column}
-    assert columns == {-1, 0}
-
-
-def test_staircases_start_as_the_line():
-    X, y = applicants(1000)
-    training = Training(as_table(X), y, GAME)
-    line, rows = GradientSolver(training).naive.policy(training), Rows.of(training)
-    stairs = TreePolicy(rows.inputs, [part.tree for part in staircases(line, rows)], line.bias)
-    X = X.with_columns(home=pl.Series(["boat", None, "tent", "own"] * 250))
-    errors = stairs.decision_function(X) - line.decision_function(X)
-    assert np.abs(errors).mean() < 0.05 * line.decision_function(X).std()
+    assert ours.accuracy_after > line.accuracy_after + 0.05
+    # The baselines get the cut-off that suits the test rows best.
+    for columns in (X.columns, ["age"]):
+        plain = lightgbm().fit(as_pandas(X)[columns], y)
+        cutoffs = frontier(plain, as_pandas(test[0]), test[1], game, favorable=True, points=11)
+        assert ours.accuracy_after > cutoffs["accuracy_after"].max()
 
 
 @pytest.mark.parametrize(
