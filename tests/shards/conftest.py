@@ -8,9 +8,9 @@ ROWS = 6000
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch, tmp_path):
-    """Blocks of about 1,200 rows."""
-    monkeypatch.setattr(budget, "LARGEST_BLOCK", 160_000)
+def small_batches(monkeypatch, tmp_path):
+    """Batches of about 1,200 rows."""
+    monkeypatch.setattr(budget, "LARGEST_BATCH", 160_000)
     monkeypatch.chdir(tmp_path)
 
 
@@ -49,3 +49,16 @@ def shard(tmp_path):
         return name
 
     return write
+
+
+@pytest.fixture
+def flat():
+    """Gives the values of a JSON document by their paths, without the times."""
+
+    def values(document, prefix=""):
+        if not isinstance(document, dict | list):
+            return {} if "seconds" in prefix else {prefix: document}
+        items = document.items() if isinstance(document, dict) else enumerate(document)
+        return {k: v for key, own in items for k, v in values(own, f"{prefix}/{key}").items()}
+
+    return values

@@ -81,18 +81,18 @@ def test_no_format_takes_a_file_that_lacks_its_last_bytes_for_whole(tmp_path):
     script = """
 import itertools, os, resource, polars as pl
 from glim_rs import GlimError
-from glim_rs.tables.write import SUFFIXES, write_blocks
+from glim_rs.tables.write import SUFFIXES, write_batches
 
 frame, most = pl.DataFrame({"x": range(3000)}), resource.getrlimit(resource.RLIMIT_FSIZE)[1]
-for suffix, blocks in itertools.product(SUFFIXES, [1, 5]):
-    write_blocks([frame] * blocks, name := "rows" + suffix)
+for suffix, batches in itertools.product(SUFFIXES, [1, 5]):
+    write_batches([frame] * batches, name := "rows" + suffix)
     size = os.path.getsize(name)
     os.remove(name)
     for room in (0, size // 2, size - 1):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, most))
         try:
-            write_blocks([frame] * blocks, name)
-            print(name, blocks, "was cut short at", room, "of", size)
+            write_batches([frame] * batches, name)
+            print(name, batches, "was cut short at", room, "of", size)
         except GlimError:
             resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
 """

@@ -53,11 +53,11 @@ def bench(
             if rows is not None:
                 raise GlimError(f"--rows goes only with a generated table, and not with {data}.")
             file = inputs.given_game(game_path)
-            source, found, game = inputs.open_labeled(
+            _, found, game = inputs.open_labeled(
                 data, reading.after(file), file, label, favorable, ignore or []
             )
             given = LabeledTable(found.features, found.qualified, game, found.label)
-            synthetic = data == "loans" and source.game_file is not None
+            synthetic = data == "loans" and inputs.is_data_set(data)
             suite = runner.table_suite(data, given, threads, synthetic)
         results = runner.run_benchmarks(suite, repeats, report, kernel or [])
     if as_json:

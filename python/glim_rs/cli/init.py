@@ -38,13 +38,14 @@ def init(
     reading: Reading,
 ) -> None:
     """Print a commented game file to edit."""
-    from glim_rs.cli.inputs import open_labeled
+    from glim_rs.cli.inputs import is_data_set, open_labeled
+    from glim_rs.datasets.loading import game_file_of
 
-    source, rows, _ = open_labeled(data, reading, None, label, favorable, ignore or [])
-    if source.game_file is not None and (label, favorable, ignore) == (None, None, None):
-        text = source.game_file.read_text(encoding="utf-8")
+    if is_data_set(data) and (label, favorable, ignore) == (None, None, None):
+        text = game_file_of(data).read_text(encoding="utf-8")
     else:
-        text = _draft(rows, {} if source.game_file else reading.conventions)
+        rows = open_labeled(data, reading, None, label, favorable, ignore or []).rows
+        text = _draft(rows, {} if is_data_set(data) else reading.conventions)
     # TOML is UTF-8, whatever the terminal's encoding.
     sys.stdout.buffer.write(text.encode())
 

@@ -1,61 +1,81 @@
 """From the command line's arguments to tables and games."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import Any, NamedTuple
 
 from glim_rs import checks, datasets
 from glim_rs.behaviors import Behavior, Network
-from glim_rs.behaviors.named import BEHAVIORS, behavior_from_fields, canonical_name
+from glim_rs.behaviors.named import behavior_from_fields, canonical_name
 from glim_rs.cli.options import Graph, Reading
 from glim_rs.datasets.loading import game_file_of
 from glim_rs.errors import GlimError, warn
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile, read_game_file
 from glim_rs.game.patterns import expanded
-from glim_rs.model import Model
+from glim_rs.shards.budget import Budget
+from glim_rs.shards.outcomes import Outcomes
+from glim_rs.shards.source import Source
+from glim_rs.shards.table import open_table
 from glim_rs.tables import as_table
 from glim_rs.tables.levels import fold
 from glim_rs.tables.read.edges import read_edges
-from glim_rs.tables.split import Labeled, Split, labeled
-from glim_rs.training import Settings, check_trainable
+from glim_rs.tables.read.options import Options
+from glim_rs.tables.split import Labeled, labeled, no_label
+
+Opener = Callable[[Path, Options], Source]
+"""`open_table`, with its other arguments given."""
 
 
-@dataclass(frozen=True)
-class Source:
-    """A file, or a data set with its own game and perhaps its own test rows."""
+class Opened(NamedTuple):
+    """`rows` are those of `outcomes.preview`. `game` is None where no file states one."""
 
-    table: pl.DataFrame
-    test: pl.DataFrame | None = None
-    game_file: Path | None = None
-    note: str = ""
-    edges: Any = None
-
-
-@dataclass(frozen=True)
-class Opened:
-    """The rows of a run. `game` is None where no file states one."""
-
+    outcomes: Outcomes
     rows: Labeled
-    split: Split
     game: Game | None
-    note: str = ""
+
+
+def is_data_set(data: str) -> bool:
+    """A file of the same name comes first."""
+    return data in datasets.names() and not Path(data).is_file()
+
+
+def budget_for(
+    data: str, graph: Graph, memory: str | None, scheduler: str | None = None
+) -> Budget | None:
+    """None if the table is to be in memory."""
+    if memory is None and scheduler is None:
+        return None
+    if graph != Graph():
+        raise GlimError("A graph needs the table in memory. Leave out --memory and --scheduler.")
+    if memory is not None and scheduler is not None:
+        raise GlimError(
+            "--memory cannot go with --scheduler: the workers hold the rows. Give them "
+            "--memory-limit."
+        )
+    if is_data_set(data):
+        raise GlimError(
+            f"{data!r} names a data set, which is read whole: leave out --memory and --scheduler. "
+            f"For a folder of that name, write ./{data}."
+        )
+    return Budget() if memory is None else Budget.of(memory, "--memory")
 
 
 def open_source(
-    data: str, reading: Reading, text: Sequence[str] = (), parse: Sequence[str] | None = None
+    data: str,
+    reading: Reading,
+    text: Sequence[str] = (),
+    parse: Sequence[str] | None = None,
+    opener: Opener = open_table,
 ) -> Source:
     if is_data_set(data):
         found = datasets.load(data)
-        return Source(found.table, found.test, found.game_file, found.note, found.edges)
+        return Source(found.table, data, found.test, found.note, found.edges)
     if not Path(data).expanduser().exists() and data.isalnum():
         hint = checks.suggestion(data, datasets.names(), "data sets")
         raise GlimError(f"There is no file or data set named {data!r}. {hint}")
-    return Source(reading.read(Path(data), text, parse))
+    return reading.open(opener, Path(data), text, parse)
 
 
 def given_game(path: Path | None) -> GameFile | None:
@@ -63,10 +83,10 @@ def given_game(path: Path | None) -> GameFile | None:
     return None if path is None else read_game_file(path)
 
 
-def stated_behaviors(data: str, given: GameFile | None) -> list[Mapping[str, Any] | None]:
-    """What the user's game file says, and then the data set's own; the table is not yet read."""
+def game_files(data: str, *first: GameFile | None) -> list[GameFile]:
+    """Those of `first` that there are, and then the data set's own."""
     own = read_game_file(game_file_of(data)) if is_data_set(data) else None
-    return [file.behavior for file in (given, own) if file is not None]
+    return [file for file in (*first, own) if file is not None]
 
 
 def stated_outcome(
@@ -87,16 +107,18 @@ def open_labeled(
     favorable: str | None,
     ignore: Sequence[str],
     node_id: str | None = None,
-) -> tuple[Source, Labeled, Game | None]:
+    opener: Opener = open_table,
+) -> Opened:
     """Flags come first, then the user's game file, then the data set's own."""
-    unused = [*ignore, *filter(None, [node_id]), *(given.ignore if given else ())]
-    source = open_source(data, reading, [name for name in unused if name != label])
-    own = None if source.game_file is None else read_game_file(source.game_file)
-    files = [file for file in (given, own) if file is not None]
+    files, ignore = game_files(data, given), [*ignore, *filter(None, [node_id])]
     label, favorable = stated_outcome(label, favorable, files)
-    columns, game = as_table(source.table), files[0].game if files else None
-    ignore = [*ignore, *filter(None, [node_id]), *_still_ignored(files, game, source.table)]
-    rows = labeled(source.table, label, favorable, ignore)
+    unused = [name for name in (*ignore, *(given.ignore if given else ())) if name != label]
+    source = open_source(data, reading, unused, opener=opener)
+    if label is None:
+        raise no_label(source.frame)
+    outcomes, columns = Outcomes(source, label), as_table(source.frame)
+    game = files[0].game if files else None
+    rows = labeled(outcomes.preview(), label, favorable, [*ignore, *_still_ignored(files, source)])
     if game is not None:
         role = {columns.find(name): "is ignored" for name in rows.ignored}
         role[columns.find(rows.label)] = "is the label"
@@ -108,7 +130,7 @@ def open_labeled(
             warn(f"Left out of the game, as they are ignored: {checks.listing(dropped)}.")
             kept = {key: term for key, term in game.features.items() if key not in dropped}
             game = dataclasses.replace(game, features=kept)
-    return source, rows, game and expanded(game, rows.features)
+    return Opened(outcomes, rows, game and expanded(game, rows.features))
 
 
 def adjusted(game: Game, **flags: float | None) -> Game:
@@ -126,80 +148,33 @@ def behavior_named(name: str | None, *stated: Mapping[str, Any] | None) -> Behav
     return behavior_from_fields(same[0] if same else {"name": name})
 
 
-def behavior_for_model(
-    model: Model, name: str | None, stated: Mapping[str, Any] | None
-) -> Behavior:
-    if model.trained_for["name"] not in BEHAVIORS and name is None and stated is None:
-        raise GlimError(f"The model was trained for {model.trained_for['name']}. Give --behavior.")
-    own = model.trained_for if model.trained_for["name"] in BEHAVIORS else None
-    behavior = behavior_named(name, stated, own)
-    check_trainable(Settings(["gradient"], behavior, model.kind))
-    return behavior
-
-
-def game_for(model: Model, path: Path | None) -> GameFile:
-    """The game file; or else the model's own game."""
-    assert model.game is not None
-    return GameFile(model.game) if path is None else read_game_file(path)
-
-
 def with_graph(behavior: Behavior, flags: Graph, source: Source) -> Behavior:
     if not isinstance(behavior, Network):
         if flags.graph is not None or flags.node_id is not None:
             raise GlimError("--graph and --node-id go only with the gnn policy.")
         return behavior
-    edges, table = source.edges, source.table
+    edges, frame = source.edges, source.frame
     if flags.graph is not None:
-        at = None if flags.node_id is None else as_table(table).position(flags.node_id, "--node-id")
-        edges = read_edges(flags.graph, table.height, None if at is None else table.to_series(at))
+        names = None if flags.node_id is None else frame[source.column(flags.node_id, "--node-id")]
+        edges = read_edges(flags.graph, frame.height, names)
     if edges is None:
         raise GlimError("The gnn policy and the network behavior need --graph EDGES.")
     return dataclasses.replace(behavior, graph=edges)
 
 
-def open_for_model(
-    model: Model, game: Game | None, data: str, reading: Reading, label: str | None = None
-) -> Source:
-    """What the model does not use must come back as written, and levels must not be taken for
-    numbers."""
-    inputs = model.policy._inputs
-    used = [*inputs, *([*game.features, game.cost_column] if game else []), label]
-    worded = [
-        key
-        for key, levels in inputs.items()
-        if levels is not None and not all(level.lstrip("-").isdigit() for level in levels)
-    ]
-    # A key that is a position or a pattern could mean any column.
-    by_name = not any(
-        isinstance(key, int) or (key not in inputs and "*" in str(key)) for key in used
-    )
-    parse = [str(key) for key in used if key is not None] if by_name else None
-    source = open_source(data, reading, [str(key) for key in worded], parse)
-    if source.test is None:
-        return source
-    return dataclasses.replace(source, table=source.table.vstack(source.test), test=None)
+def check_graph_labels(behavior: Behavior, outcomes: Outcomes) -> None:
+    if isinstance(behavior, Network) and outcomes.source.frame[outcomes.label].has_nulls():
+        raise GlimError(f"On a graph every row needs a value in {outcomes.label!r}.")
 
 
-def is_data_set(data: str) -> bool:
-    """A file of the same name comes first."""
-    return data in datasets.names() and not Path(data).is_file()
-
-
-def _still_ignored(files: Sequence[GameFile], game: Game | None, table: pl.DataFrame) -> list[str]:
+def _still_ignored(files: Sequence[GameFile], source: Source) -> list[str]:
     """A data set's leaks stay ignored under the user's game, unless that game moves them."""
-    if not files or game is None:
+    if not files:
         return []
-    inherited = [name for file in files[1:] for name in file.ignore if name not in game.features]
-    names, columns = [*files[0].ignore, *inherited], as_table(table)
-    for name in names:
-        columns.position(name, "The game file's ignore")
-    return names
+    moved = files[0].game.features
+    inherited = [name for file in files[1:] for name in file.ignore if name not in moved]
+    return [source.column(n, "The game file's ignore") for n in (*files[0].ignore, *inherited)]
 
 
 def _first(values: Sequence[Any]) -> Any:
     return next((value for value in values if value is not None), None)
-
-
-def text_columns(table: pl.DataFrame) -> list[str]:
-    """Columns to read as text in a second file, where their cells may all look like numbers."""
-    return [name for name, dtype in table.schema.items() if dtype == pl.String]

@@ -141,7 +141,7 @@ def extend(
 def predictions(
     saved: "Model",
     features: Any,
-    cache: Path | None,
+    threshold: float | None,
     max_cost: float | None,
     report: Callable[[str], None],
 ) -> dict[str, Any]:
@@ -149,16 +149,18 @@ def predictions(
     import polars as pl
 
     from glim_rs.llm.messages import unanswered_text
+    from glim_rs.odds import log_odds
 
     assert saved.llm is not None
     assert saved.classes is not None
     limit = saved.llm.model.max_cost if max_cost is None else max_cost
-    decider = saved.llm.using(dataclasses.replace(saved.llm.model, cache=cache, max_cost=limit))
+    decider = saved.llm.using(dataclasses.replace(saved.llm.model, max_cost=limit))
     decided = decider.decide(saved.policy, features, report)
     if decided.reasons:
         warn(f"{unanswered_text(decided.reasons)} Those rows' decisions are left empty.")
-    scores = pl.Series(decided.scores).fill_nan(None)
-    labels = pl.Series(saved.classes.decisions(decided.scores >= 0).tolist())
+    margins = decided.scores - log_odds(threshold or 0.5)
+    scores = pl.Series(margins).fill_nan(None)
+    labels = pl.Series(saved.classes.decisions(margins >= 0).tolist())
     reasons = [decided.reasons.get(row) for row in range(len(scores))]
     return {
         "decision": labels.scatter(list(decided.reasons), None) if decided.reasons else labels,

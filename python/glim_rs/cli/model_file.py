@@ -1,55 +1,116 @@
 """Opens any model file, and a table as the model in it was trained on it."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from glim_rs.behaviors.named import BEHAVIORS
+from glim_rs.checks import Key
 from glim_rs.cli import inputs
 from glim_rs.cli.options import Reading
 from glim_rs.errors import GlimError
-from glim_rs.foreign.adoption import foreign_model
+from glim_rs.foreign.adoption import adopt, foreign_model
 from glim_rs.foreign.files import read_foreign
-from glim_rs.foreign.reading import reading_for, with_markers_restored
-from glim_rs.foreign.recognition import black_box_of, is_function
+from glim_rs.game import Game
+from glim_rs.game.file import GameFile
 from glim_rs.model import Model
 from glim_rs.model_file import FORMAT, read_model
-from glim_rs.tables.read.batches import open_batches
+from glim_rs.shards.budget import Budget
+from glim_rs.shards.source import Source
+from glim_rs.shards.table import open_table
 from glim_rs.tables.read.columns import Cells
 from glim_rs.tables.read.options import Options
 
 
 @dataclass(frozen=True)
 class ModelFile:
+    """What a file holds, before it has met a table.
+
+    Attributes:
+        model: For `adopt`. It is a `Model` if it is ours, or was adopted before it was pickled.
+        columns: Those that it reads.
+        stated: What a `Model` says of its game, its label and its table.
+        is_stored: Whether it is a model.json of ours.
+        is_numbered: Whether it is any other, and knows its classes only as 0 and 1.
+    """
+
     model: Any
-    """For `adopt`."""
-    saved: Model | None = None
-    """Set for a model.json of ours."""
-    columns: Sequence[Any] = ()
-    """Those that it reads by name."""
+    columns: Sequence[Key] = ()
+    stated: GameFile | None = None
+    is_stored: bool = False
     is_numbered: bool = False
-    """Whether it is another library's model that knows its classes only as 0 and 1."""
+
+    @property
+    def own(self) -> Model | None:
+        return self.model if isinstance(self.model, Model) else None
 
 
-def open_model(path: Path, allow_pickle: bool, cache: Path | None) -> ModelFile:
+def open_model(path: Path, allow_pickle: bool, cache: Path | None = None) -> ModelFile:
     """A model.json of ours, a LightGBM or XGBoost file, or a pickle."""
     if (found := read_foreign(path, allow_pickle)) is None:
-        return _ours(path, cache)
-    model = foreign_model(found) or found.model
-    if is_function(model) or not hasattr(model, "predict"):
+        return _ours(_stored(path), cache, is_stored=True)
+    if isinstance(found.model, Model):
+        return _ours(found.model, cache)
+    if found.model is not None and foreign_model(found) is None:
+        return _ours(replace(Model.of(adopt(found, None)), original=None), cache)
+    # scikit-learn takes a second to load, which our own models do without.
+    from glim_rs.foreign.recognition import black_box_of, is_function
+
+    if is_function(found.model) or not hasattr(found.model, "predict"):
         return ModelFile(found)
-    box = black_box_of(model)
+    box = black_box_of(found.model)
     # LightGBM stores names with underscores for spaces.
     names = [*(box.names or ()), *(str(name).replace("_", " ") for name in box.names or ())]
-    return ModelFile(found, None, names, [*box.classes] == [0, 1])
+    return ModelFile(found, names, is_numbered=[*box.classes] == [0, 1])
 
 
-def _ours(path: Path, cache: Path | None) -> ModelFile:
+def open_for_model(
+    file: ModelFile,
+    data: str,
+    reading: Reading,
+    budget: Budget | None,
+    needed: Sequence[Key],
+    unused: Sequence[str],
+    features_of: Callable[[pl.DataFrame], list[str]],
+) -> Source:
+    """The table, with the cells that the model was trained to see.
+
+    Args:
+        needed: Columns to read as usual, whether or not the model takes them.
+        unused: Columns to leave as written.
+        features_of: Names the columns that may reach the model.
+    """
+    if (original := foreign_model(file.model)) is None and file.own is not None:
+        # What the model does not use comes back as written, and levels are not taken for numbers.
+        known = file.own._inputs
+        text = [str(key) for key, levels in known.items() if not all(map(_is_whole, levels or ()))]
+        # A key that is a position or a pattern could mean any column.
+        is_vague = any(isinstance(key, int) for key in (*known, *needed))
+        is_vague |= any("*" in str(key) and key not in known for key in needed)
+        parse = None if is_vague else [*map(str, (*known, *needed))]
+        return inputs.open_source(data, reading, text, parse, partial(open_table, budget=budget))
+    from glim_rs.foreign.reading import ModelReading, reading_for, with_markers_restored
+
+    def decide(cells: Cells, options: Options) -> ModelReading:
+        features = cells.frame[:, features_of(cells.frame)]
+        return reading_for(original, cells._replace(frame=features), options)
+
+    opener = partial(open_table, budget=budget, decide=decide)
+    source = inputs.open_source(data, reading, unused, opener=opener)
+    # A data set comes from a reader of its own.
+    for part in filter(None, [source, source.test] if inputs.is_data_set(data) else []):
+        decided = decide(Cells(part.frame), Options(data))
+        part.frame = with_markers_restored(decided.apply(Cells(part.frame)), decided)
+    return source
+
+
+def _stored(path: Path) -> Model:
     try:
-        saved = read_model(path)
+        return read_model(path)
     except GlimError as error:
         with path.expanduser().open("rb") as file:
             if FORMAT.encode() in file.read(4096):
@@ -58,43 +119,18 @@ def _ours(path: Path, cache: Path | None) -> ModelFile:
             f"{path} is not a glim-rs model, a LightGBM or XGBoost file, or a pickle. Save any "
             "other model with joblib.dump, and pass --allow-pickle."
         ) from error
+
+
+def _ours(model: Model, cache: Path | None, is_stored: bool = False) -> ModelFile:
+    behavior = model.trained_for if model.trained_for["name"] in BEHAVIORS else None
+    outcome = (model.label, model.favorable_)
+    stated = GameFile(model.game or Game(), *outcome, (), behavior, model.reading)
+    asked = model.llm and model.llm.using(replace(model.llm.model, cache=cache))
+    is_numbered = not is_stored and model.classes is not None and [*model.classes.values] == [0, 1]
     # The table is read with the stored options, or with flags that replace them.
-    model = dataclasses.replace(saved, reading={})
-    if saved.llm is not None:
-        asked = dataclasses.replace(saved.llm.model, cache=cache)
-        model = dataclasses.replace(model, llm=saved.llm.using(asked))
-    return ModelFile(model, saved, list(saved.policy._inputs))
+    model = replace(model, reading={}, llm=asked)
+    return ModelFile(model, [*model._inputs], stated, is_stored, is_numbered)
 
 
-def open_for_foreign(
-    file: ModelFile,
-    data: str,
-    reading: Reading,
-    text: Sequence[str],
-    features_of: Callable[[pl.DataFrame], Sequence[str]],
-) -> inputs.Source:
-    """A table for a model that is no model.json. `features_of` names the columns that may reach
-    it, and those in `text` stay as written."""
-    model = foreign_model(file.model)
-
-    def read(path: Path, options: Options) -> pl.DataFrame:
-        (batch,) = open_batches(path, options)
-        cells = batch.cells()
-        if cells.frame.is_empty():
-            raise options.error("has no rows of data.")
-        cells = cells._replace(frame=cells.frame.drop(cells.spare))
-        features = cells._replace(frame=cells.frame[:, [*features_of(cells.frame)]])
-        return reading_for(model, features, options).apply(cells)
-
-    def restored(table: pl.DataFrame) -> pl.DataFrame:
-        decided = reading_for(model, Cells(table[:, [*features_of(table)]]), Options(data))
-        return with_markers_restored(decided.apply(Cells(table)), decided)
-
-    if model is not None and not inputs.is_data_set(data) and Path(data).expanduser().exists():
-        return inputs.Source(reading.open(read, Path(data), text, ()))
-    source = inputs.open_source(data, reading, text)
-    if model is None:
-        return source
-    if source.test is None:
-        return dataclasses.replace(source, table=restored(source.table))
-    return dataclasses.replace(source, test=restored(source.test))
+def _is_whole(level: str) -> bool:
+    return level.lstrip("-").isdigit()

@@ -19,10 +19,7 @@ from glim_rs import checks
 from glim_rs.errors import GlimError, warn
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from glim_rs.game.file import GameFile
-    from glim_rs.model import Model
     from glim_rs.tables.read.options import Options
 
 T = TypeVar("T")
@@ -44,6 +41,46 @@ BehaviorName = Annotated[
     str | None,
     option("rational, gradient-step, in-the-dark, prospect or network.", "NAME", "--behavior"),
 ]
+ModelPath = Annotated[
+    Path, typer.Argument(help="A model.json of ours, a LightGBM or XGBoost file, or a pickle.")
+]
+Data = Annotated[str, typer.Argument(help="A file, a folder or a data set.")]
+Group = Annotated[str | None, option("Report the burden on each group in it.", "COL")]
+Participation = Annotated[float | None, option("The share of people who respond.", "P")]
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """What a model file may not say for itself."""
+
+    label: Label = None
+    favorable: Favorable = None
+    positive: Annotated[
+        str | None, option("The outcome that was 1 in training, if the model has 0 and 1.", "VALUE")
+    ] = None
+    threshold: Annotated[
+        float | None, option("Accept from this probability of the favorable class.", "P")
+    ] = None
+    ignore: Ignore = None
+    allow_pickle: Annotated[
+        bool, option("Load a pickle. That runs any code in the file.", None, "--allow-pickle")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which moves to search for, and for how long."""
+
+    game_path: GamePath = None
+    effort: Annotated[float, option("Multiplies the length of a search in trees.", "X")] = 1.0
+    queries: Annotated[int | None, option("Tries for each row, if the model is probed.", "N")] = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        checks.positive(self.effort, "--effort")
+        if self.queries is not None:
+            checks.whole(self.queries, "--queries")
 
 
 @dataclass(frozen=True)
@@ -66,7 +103,7 @@ class Reading:
     stored: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """The decimal mark and the encoding that a game file or a model remembers."""
 
-    def after(self, *files: "GameFile | Model | None") -> "Reading":
+    def after(self, *files: "GameFile | None") -> "Reading":
         """With the options that these files store, unless a flag or an earlier file has them."""
         stored = [file.reading for file in files if file is not None]
         markers = [self.missing or [], *(each.get("missing", []) for each in stored)]
@@ -96,13 +133,6 @@ class Reading:
             "encoding": self.encoding or self.stored.get("encoding"),
         }
         return {name: value for name, value in fields.items() if value}
-
-    def read(
-        self, path: Path, text: Sequence[str] = (), parse: Sequence[str] | None = None
-    ) -> "pl.DataFrame":
-        from glim_rs.tables.read.table import read_with
-
-        return self.open(read_with, path, text, parse)
 
     def open(
         self,
@@ -147,20 +177,6 @@ class Reading:
             missing=tuple(marker.strip() for marker in self.missing or []),
             parse=None if parse is None else tuple(parse),
         )
-
-
-@dataclass(frozen=True)
-class Job:
-    """The flags of `run` that say which rows to use, and for what."""
-
-    data: str
-    test: Path | None
-    game_file: "GameFile | None"
-    label: str | None
-    favorable: str | None
-    ignore: Sequence[str]
-    group: str | None
-    seed: int
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,33 +4,35 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
 
 from glim_rs import checks
 from glim_rs.cli import llm, options
 from glim_rs.cli.folder import RUN_FILES, Folder, Run, save_run
-from glim_rs.cli.options import Graph, Job, Reading, grouped, option
+from glim_rs.cli.options import Graph, Reading, grouped, option
 from glim_rs.cli.terminal import progress, say
 from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
+    from glim_rs.behaviors import Behavior
     from glim_rs.cli.inputs import Opened
+    from glim_rs.shards.source import Source
+    from glim_rs.tables.split import Split
     from glim_rs.training import Settings
 
 
 @grouped
 def run(
-    data: Annotated[str, typer.Argument(help="A file, a folder or a data set.")] = "loans",
+    data: options.Data = "loans",
     label: options.Label = None,
     favorable: options.Favorable = None,
     game_path: options.GamePath = None,
     test: Annotated[Path | None, option("Test rows; else a fifth is held out.", "FILE")] = None,
     ignore: options.Ignore = None,
     cost_scale: options.CostScale = None,
-    participation: Annotated[float | None, option("The share of people who respond.", "P")] = None,
+    participation: options.Participation = None,
     solver: Annotated[
         list[str] | None, option("gradient, attention or llm; default the first two.", "NAME")
     ] = None,
@@ -47,7 +49,7 @@ def run(
     memory: options.Memory = None,
     scheduler: Annotated[str | None, option("Train on this Dask cluster.", "ADDRESS")] = None,
     out: Annotated[Path | None, option("A folder for the model and its report.", "DIR")] = None,
-    group: Annotated[str | None, option("Report the burden on each group in it.", "COL")] = None,
+    group: options.Group = None,
     as_json: options.Json = False,
     *,
     graph: Graph,
@@ -58,13 +60,15 @@ def run(
     options.limit_threads(threads)
     from glim_rs.cli import inputs, summary
     from glim_rs.comparison import POLICY_OF_SOLVER, compare
+    from glim_rs.shards.cluster import connected
+    from glim_rs.shards.table import open_table
     from glim_rs.training import TrainingSet, check_trainable
 
     checks.whole(seed, "--seed", low=0, high=2**63)
     options.check_game_flags(cost_scale, participation)
     given = inputs.given_game(game_path)
     flagged, reading = reading.conventions, reading.after(given)
-    stated = inputs.stated_behaviors(data, given)
+    stated = [file.behavior for file in inputs.game_files(data, given)]
     settings = dataclasses.replace(
         _settings(policy, solver, behavior, stated, graph),
         class_weight=class_weight and checks.one_of(class_weight, "--class-weight", ["balanced"]),
@@ -73,12 +77,8 @@ def run(
         cost_scales=train_cost_scale,
         threads=threads,
     )
-    budget, in_memory = None, memory is None and scheduler is None
-    check_trainable(settings, in_memory)
-    if not in_memory:
-        from glim_rs.cli import large
-
-        budget = large.budget_for(data, graph, memory, scheduler)
+    check_trainable(settings, in_memory=memory is None and scheduler is None)
+    budget = inputs.budget_for(data, graph, memory, scheduler)
     design = asking.design("llm" in (solver or []), seed, settings.behavior)
     changed = (cost_scale, participation, behavior) != (None,) * 3 or bool(flagged)
     folder = None if out is None else Folder(out.expanduser(), game_path, changed)
@@ -89,14 +89,20 @@ def run(
 
     flags = {"cost_scale": cost_scale, "participation": participation}
     changes = {name: value for name, value in flags.items() if value is not None}
-    job = Job(data, test, given, label, favorable, ignore or [], group, seed)
     with progress() as report, ExitStack() as cluster:
         report(f"Reading {data}")
-        if budget is None:
-            opened, settings = _in_memory(job, reading, graph, settings)
-        else:
-            opened, settings = large.open_run(job, reading, settings, budget, scheduler, cluster)
-        rows, (train, tested) = opened.rows, opened.split
+        client = None if scheduler is None else cluster.enter_context(connected(scheduler))
+        opener = partial(open_table, budget=budget, client=client)
+        opened = inputs.open_labeled(
+            data, reading, given, label, favorable, ignore or [], graph.node_id, opener
+        )
+        source, rows = opened.outcomes.source, opened.rows
+        manner = inputs.with_graph(settings.behavior, graph, source)
+        settings = dataclasses.replace(settings, behavior=manner, threads=threads or source.threads)
+        # In the second file, the cells of a text column may all look like numbers.
+        texts = [column.name for column in rows.features if column.dtype.to_python() is str]
+        apart = source.test if test is None else reading.open(opener, test, texts, None)
+        train, tested = _split(opened, apart, seed, group, manner)
         report(f"Preparing {train.rows:,} training rows")
         training = TrainingSet(train, rows.classes, opened.game, settings, changes)
         comparison = compare(training, tested, rows.label, report)
@@ -115,35 +121,36 @@ def run(
     if added.plan is not None:
         say(added.plan_text(as_json))
         return
-    text = summary.describe(comparison, data, opened.note, opened.game is None, test)
+    text = summary.describe(comparison, data, source.note, opened.game is None, test)
     say(results if as_json else added.text(text))
-    if budget is not None:
-        budget.warn_if_exceeded()
+    source.warn_if_over_budget()
 
 
-def _in_memory(
-    job: Job, reading: Reading, graph: Graph, settings: "Settings"
-) -> tuple["Opened", "Settings"]:
-    """The rows; and the settings, with the graph in their behavior."""
-    from glim_rs.cli import inputs
-    from glim_rs.tables import as_table
-    from glim_rs.tables.split import split_rows
+def _split(
+    opened: "Opened", test: "Source | None", seed: int, group: str | None, behavior: "Behavior"
+) -> "Split":
+    """Test on `test` or, without it, on a seeded fifth of each class."""
+    from glim_rs.behaviors import Network
+    from glim_rs.cli.inputs import check_graph_labels
+    from glim_rs.shards.outcomes import Outcomes
+    from glim_rs.tables.split import Split, split_rows
 
-    source, rows, game = inputs.open_labeled(
-        job.data, reading, job.game_file, job.label, job.favorable, job.ignore, graph.node_id
-    )
-    behavior, on_graph = inputs.with_graph(settings.behavior, graph, source), settings.kind == "gnn"
-    if on_graph and rows.features.height < source.table.height:
-        raise GlimError(f"On a graph every row needs a value in {rows.label!r}.")
-    test, groups = source.test, None
-    if job.test is not None:
-        test = reading.read(job.test, inputs.text_columns(rows.features))
-    if job.group is not None:
-        tested = source.table.drop_nulls(rows.label) if test is None else test
-        groups = tested.to_series(as_table(tested).position(job.group, "--group"))
-    split = split_rows(rows, test, job.seed, on_graph, groups)
-    opened = inputs.Opened(rows, split, game, source.note)
-    return opened, dataclasses.replace(settings, behavior=behavior)
+    outcomes, rows, _ = opened
+    check_graph_labels(behavior, outcomes)
+    source, classes, names = test or outcomes.source, rows.classes, rows.features.columns
+    group = None if group is None else source.column(group, "--group")
+    if isinstance(behavior, Network):
+        groups = None if group is None else source.frame[group]
+        return split_rows(rows, test.frame if test else None, seed, True, groups)
+    if test is None:
+        train, tested = outcomes.split(classes, seed, names, group)
+    else:
+        train, apart = (
+            outcomes.whole(classes, names),
+            Outcomes(test, rows.label, "For the test table, "),
+        )
+        tested = apart.whole(classes, test.frame.columns, group)
+    return Split(train, dataclasses.replace(tested, batches=tested.batches.keep()))
 
 
 def _settings(

@@ -10,13 +10,13 @@ import psutil
 from glim_rs.errors import GlimError, warn
 
 MIB = 1 << 20
-LARGEST_BLOCK = 32 * MIB
-"""Larger blocks are no faster."""
+LARGEST_BATCH = 32 * MIB
+"""Larger batches are no faster."""
 SMALLEST_ROOM = 48 * MIB
 RESERVE, RESERVE_A_THREAD = 128 * MIB, 8 * MIB
 """For code that is not loaded yet, and what the allocators hold on to."""
 COPIES = 16
-"""How many blocks' worth of memory it can take to read one, answer it and write it."""
+"""How many batches' worth of memory it can take to read one, answer it and write it."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Budget:
         return cls(cap - taken, cap, _resident(True))
 
     @property
-    def block_bytes(self) -> int:
-        return min(LARGEST_BLOCK, self.room // COPIES)
+    def batch_bytes(self) -> int:
+        return min(LARGEST_BATCH, self.room // COPIES)
 
     @property
     def sample_bytes(self) -> int:

@@ -1,7 +1,7 @@
-"""Blocks that Dask workers read and keep.
+"""Batches that Dask workers read and keep.
 
-Each worker has one run of blocks, as one future, so a pass is one task a worker. When a worker is
-lost, Dask makes its blocks again from the files, and the sums are added in the same order.
+Each worker has one run of batches, as one future, so a pass is one task a worker. When a worker is
+lost, Dask makes its batches again from the files, and the sums are added in the same order.
 """
 
 import concurrent.futures
@@ -75,14 +75,14 @@ def workers_of(client: Any) -> dict[str, int]:
 
 class ClusterBatches(Batches[T]):
     def __init__(self, client: Any, runs: Sequence[tuple[str, Any]], steps: Steps = ()) -> None:
-        """`runs` are futures of lists of blocks, each with the worker that should hold it."""
+        """`runs` are futures of lists of batches, each with the worker that should hold it."""
         self._client, self._runs, self._steps = client, runs, steps
 
     @classmethod
-    def of(cls, client: Any, workers: Sequence[str], blocks: Sequence[T]) -> "ClusterBatches[T]":
-        count, runs = min(len(workers), len(blocks)), []
+    def of(cls, client: Any, workers: Sequence[str], batches: Sequence[T]) -> "ClusterBatches[T]":
+        count, runs = min(len(workers), len(batches)), []
         for k, worker in enumerate(workers[:count]):
-            run = blocks[k * len(blocks) // count : (k + 1) * len(blocks) // count]
+            run = batches[k * len(batches) // count : (k + 1) * len(batches) // count]
             # A task, as scattered data could not be made again.
             runs.append((worker, _submit(client, worker, partial(list, run))))
         return cls(client, runs)
@@ -107,8 +107,8 @@ class ClusterBatches(Batches[T]):
         return [(worker, _submit(self._client, worker, task, run)) for worker, run in self._runs]
 
 
-def _kept(blocks: Sequence[Any], steps: Steps) -> list[Any]:
-    return [kept for block in blocks if (kept := through(steps, block)) is not None]
+def _kept(batches: Sequence[Any], steps: Steps) -> list[Any]:
+    return [kept for batch in batches if (kept := through(steps, batch)) is not None]
 
 
 def _submit(client: Any, worker: str, task: Callable[..., Any], *futures: Any) -> Any:
@@ -145,7 +145,7 @@ def _failures() -> Iterator[None]:
         yield
     except distributed.KilledWorker as error:
         raise GlimError(
-            "Dask workers kept dying on the same blocks, perhaps for lack of memory. Add workers, "
+            "Dask workers kept dying on the same batches, perhaps for lack of memory. Add workers, "
             "or raise their --memory-limit."
         ) from error
     except (

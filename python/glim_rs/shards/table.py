@@ -2,45 +2,65 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from glim_rs.errors import warn
 from glim_rs.shards.budget import Budget
 from glim_rs.shards.cluster import ClusterBatches, workers_of
+from glim_rs.shards.source import Part, Source
 from glim_rs.tables.batches import Batches, LocalBatches, T
 from glim_rs.tables.counts import add_counts, count_values, is_complete, stand_in
+from glim_rs.tables.covering import covering_sample
 from glim_rs.tables.messages import counting_from, listening
 from glim_rs.tables.read.batches import Batch, ParquetBatch, TextBatch, open_batches
 from glim_rs.tables.read.columns import Cells
 from glim_rs.tables.read.levels import tidy_text
 from glim_rs.tables.read.names import kept_as_text
 from glim_rs.tables.read.options import Options, flag
+from glim_rs.tables.read.table import read_with
+
+if TYPE_CHECKING:
+    from glim_rs.foreign.reading import ModelReading
 
 _ON_LEVELS = re.compile(r", read .* as |holds short codes")
 """Notices of what a batch cannot decide for itself."""
 
 
-class Part(NamedTuple):
-    """The rows of the batch at `place`; the first is row `start` of the table."""
+def open_table(
+    path: Path,
+    options: Options,
+    budget: Budget | None = None,
+    client: Any = None,
+    decide: Callable[[Cells, Options], "ModelReading"] | None = None,
+) -> Source:
+    """A file or a folder: in batches if there is a `budget`, and else in memory.
 
-    place: int
-    start: int
-    frame: pl.DataFrame
-
-
-class ShardedTable:
-    """With a Dask `client`, its workers do the reading.
-
-    Attributes:
-        schema, rows: Those of the whole table.
-        threads: For work on one block; None leaves it to the core.
+    Args:
+        client: Of a Dask cluster, whose workers then do the reading.
+        decide: For another library's model: says how to read the table, from cells as written.
     """
+    reader = None
+    if decide is not None:
+        options = replace(options, parse=())
+        cells = _written(open_batches(path, options, budget.batch_bytes if budget else None))
+        reading = decide(cells, options)
+        if budget is None:
+            return Source(reading.apply(cells), options.file)
+        options = replace(options, text=(*options.text, *reading.as_written), parse=None)
+        reader = reading.apply
+    if budget is None:
+        return Source(read_with(path, options), options.file)
+    return ShardedTable(path, options, budget, client, reader)
+
+
+class ShardedTable(Source):
+    """A first pass settles the types and the spellings. `frame` is one row without values."""
 
     def __init__(
         self,
@@ -48,15 +68,15 @@ class ShardedTable:
         options: Options,
         budget: Budget,
         client: Any = None,
-        threads: int | None = None,
+        reader: Callable[[Cells], pl.DataFrame] | None = None,
     ) -> None:
-        self.budget, self.threads, self.name = budget, threads, options.file
         workers = {} if client is None else workers_of(client)
-        batches = open_batches(path, options, budget.block_bytes)
+        batches = [
+            replace(each, reader=reader) for each in open_batches(path, options, budget.batch_bytes)
+        ]
         self._batches: Batches[tuple[int, Batch]] = LocalBatches([*enumerate(batches)])
         if workers:
             self._batches = ClusterBatches.of(client, [*workers], [*enumerate(batches)])
-            self.threads = threads or min(workers.values())
         self._is_parquet = isinstance(batches[0], ParquetBatch)
         self._kept: Batches[Part] | None = None
 
@@ -64,22 +84,20 @@ class ShardedTable:
         if not any(survey.rows):
             raise options.error("has no rows of data.")
         self._reader = _reader(survey, options, guarded=isinstance(batches[0], TextBatch))
-        self.schema, self.rows = self._reader.dtypes, sum(survey.rows)
+        super().__init__(pl.DataFrame(schema=dict(self._reader.dtypes)).clear(1), options.file)
+        self.budget, self.sizes = budget, survey.rows
+        self.threads = min(workers.values(), default=None)
 
     def parts(self, names: Sequence[str] | None = None) -> Batches[Part]:
-        """Every column, or at least those in `names`."""
         if self._kept is not None:
             return self._kept
         return self._batches.map(partial(self._reader.read, names if self._is_parquet else None))
 
     def keep(self) -> None:
-        """Spare later passes the parsing."""
-        if not self._is_parquet:
+        if not self._is_parquet and self._kept is None:
             self._kept = self.parts().keep()
 
     def answers(self, answer: Callable[[pl.DataFrame], T]) -> Iterator[T]:
-        """The answer to each block in turn, in this process."""
-
         def numbered(part: Part) -> T:
             with counting_from(part.start):
                 return answer(part.frame)
@@ -88,9 +106,33 @@ class ShardedTable:
         assert isinstance(answers, LocalBatches)
         return iter(answers)
 
-    def blank(self, rows: int = 1) -> pl.DataFrame:
-        """The columns, without values."""
-        return pl.DataFrame(schema=dict(self.schema)).clear(rows)
+    def sample(self, present: Sequence[str]) -> pl.DataFrame:
+        frames = self.answers(lambda frame: frame.drop_nulls(present))
+        return covering_sample(frames, len(self.sizes))
+
+
+def _written(batches: Sequence[Batch]) -> Cells:
+    """The cells of a table that is one batch; of several, a sample."""
+    cells = batches[0].cells() if len(batches) == 1 else _sampled(batches)
+    if cells.frame.is_empty():
+        raise batches[0].options.error("has no rows of data.")
+    return cells._replace(frame=cells.frame.drop(cells.spare))
+
+
+def _sampled(batches: Sequence[Batch]) -> Cells:
+    seen: list[Cells] = []
+
+    def own_rows(batch: Batch) -> pl.DataFrame:
+        cells = batch.cells()
+        seen.append(cells._replace(frame=pl.DataFrame()))
+        return cells.frame[batch.lead :]
+
+    # The survey will give the notices.
+    with listening({}):
+        frame = covering_sample(map(own_rows, batches), len(batches))
+    untyped = {name for cells in seen for name in cells.untyped}
+    spare = frozenset.intersection(*(cells.spare for cells in seen))
+    return Cells(frame, untyped, seen[0].separator, spare)
 
 
 @dataclass(frozen=True)
@@ -124,7 +166,7 @@ def _survey(numbered: tuple[int, Batch]) -> _Survey:
 
 
 def _look(batch: Batch) -> _Survey:
-    if isinstance(batch, ParquetBatch):
+    if isinstance(batch, ParquetBatch) and batch.reader is None:
         # The types are stored, so only text needs reading.
         blank = pl.DataFrame(schema=batch.schema)
         kept = kept_as_text(blank.columns, batch.options)

@@ -79,10 +79,7 @@ def labeled(
     table: pl.DataFrame, label: str | None, favorable: Any, ignore: Sequence[str]
 ) -> Labeled:
     if label is None:
-        raise GlimError(
-            f"Say which column holds the outcome, with {named('label=', '--label COLUMN')}. "
-            f"The columns are {checks.listing(table.columns, 60)}."
-        )
+        raise no_label(table)
     label = _name(table, label, named("label", "--label"))
     ignored = {_name(table, name, named("ignore", "--ignore")) for name in ignore} - {label}
     table, labels = _with_labels(table, label)
@@ -125,6 +122,13 @@ def split_rows(
         return Split(Stream.of(train), Stream.of(tested))
     tested = replace(every, groups=groups).take(held_out)
     return Split(Stream.of(every.take(~held_out)), Stream.of(tested))
+
+
+def no_label(table: pl.DataFrame) -> GlimError:
+    return GlimError(
+        f"Say which column holds the outcome, with {named('label=', '--label COLUMN')}. "
+        f"The columns are {checks.listing(table.columns, 60)}."
+    )
 
 
 def check_unlabeled(absent: int, rows: int, label: str) -> None:

@@ -34,10 +34,10 @@ def is_text(path: StrPath) -> bool:
 
 def write_table(frame: pl.DataFrame, path: StrPath) -> None:
     """Write `frame` atomically, in the format that the suffix of `path` names."""
-    write_blocks([frame], path)
+    write_batches([frame], path)
 
 
-def write_blocks(frames: Iterable[pl.DataFrame], path: StrPath) -> None:
+def write_batches(frames: Iterable[pl.DataFrame], path: StrPath) -> None:
     """As `write_table`, for frames with the same columns, of which only a few are held at once."""
     suffix, frames = _suffix(path), iter(frames)
     with atomic_path(path) as temporary, temporary.open("wb") as file:

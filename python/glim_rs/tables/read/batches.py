@@ -8,7 +8,7 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -42,6 +42,8 @@ class Batch:
     path: Path
     lead: int
     """How many of the first rows in `cells` are there as context, and are not the batch's own."""
+    reader: Callable[[Cells], pl.DataFrame] | None = dataclasses.field(default=None, kw_only=True)
+    """Gives the cells their types, in place of the usual rules."""
 
     def cells(self, names: Sequence[str] | None = None) -> Cells:
         """Every column, or at least those in `names`."""
@@ -58,8 +60,9 @@ class Batch:
             row = int(found[0].replace(",", ""))
             return f"{row + self.rows_before() - self.lead if row > self.lead else row:,}"
 
+        cells = cells._replace(frame=cells.frame[:, [*names]])
         try:
-            return settle_columns(cells._replace(frame=cells.frame[:, [*names]]), self.options)
+            return self.reader(cells) if self.reader else settle_columns(cells, self.options)
         except GlimError as error:
             message = re.sub(r"(?<=data row )\d+(,\d{3})*", in_file, str(error), count=1)
             raise GlimError(message) from None

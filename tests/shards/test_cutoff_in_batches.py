@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from glim_rs.tables import split
-from glim_rs.shards import cutoff
 from glim_rs.tables.batches import LocalBatches
+from glim_rs.training import cutoff_in_batches as cutoff
 
 
 def by_brute_force(scores, qualified, masses):
@@ -23,13 +23,13 @@ def test_bins_find_the_cutoff_that_trying_every_one_finds(kind, seed, monkeypatc
     scores = rng.normal(size=1000).round(1 if kind == "ties" else 6)
     qualified = scores * (kind != "noise") > rng.logistic(size=1000)
     scores[0] = 1e9 if kind == "outlier" else scores[0]
-    blocks = [
+    batches = [
         [cutoff.Scores(np.sort(own[labels == s]), s, masses[int(s)]) for s in (False, True)]
         for own, labels in zip(
             np.split(scores, [1, 400]), np.split(qualified, [1, 400]), strict=True
         )
     ]
-    found = cutoff.best_cutoff(LocalBatches(blocks).keep())
+    found = cutoff.best_cutoff_in_batches(LocalBatches(batches).keep())
     assert found == pytest.approx(by_brute_force(scores, qualified, masses))
 
 

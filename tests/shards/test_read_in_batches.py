@@ -11,11 +11,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from glim_rs import GlimError, GlimWarning, read_table
-from glim_rs.tables.read.options import Options
-from glim_rs.tables.batches import LocalBatches
 from glim_rs.shards.budget import Budget, parse_size
-from glim_rs.shards.sides import Rows
 from glim_rs.shards.table import ShardedTable
+from glim_rs.tables import as_table
+from glim_rs.tables.batches import LocalBatches
+from glim_rs.tables.read.options import Options
+from glim_rs.tables.stream import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
 
@@ -24,7 +25,7 @@ def streamed(path, **options):
     table = ShardedTable(Path(path), Options(str(path), **options), Budget(room=16 * 20_000))
     frames = list(table.answers(lambda frame: frame))
     assert len(frames) > 1
-    assert table.rows == sum(map(len, frames))
+    assert sum(table.sizes) == sum(map(len, frames))
     return pl.concat(frames)
 
 
@@ -153,7 +154,7 @@ def test_an_infinite_value_is_placed_in_its_file(shard):
         streamed(shard(pl.DataFrame({"a": [1.0]}), second))
 
 
-def test_a_notice_is_given_once_for_all_blocks():
+def test_a_notice_is_given_once_for_all_batches():
     Path("t.csv").write_text(text("{k}%,2,x"))
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
@@ -161,10 +162,10 @@ def test_a_notice_is_given_once_for_all_blocks():
     assert ["percentages" in str(warning.message) for warning in heard] == [True]
 
 
-def test_a_sample_holds_on_to_no_kept_block():
-    block = Rows(np.zeros(2, np.int64), pl.DataFrame({"a": [1.0, 2.0]}), np.array([True, False]))
-    (kept,) = LocalBatches([block]).keep()
-    (sample,) = kept.picked(kept.qualified)
+def test_a_sample_holds_on_to_no_kept_batch():
+    batch = Batch(as_table(pl.DataFrame({"a": [1.0, 2.0]})), np.array([True, False]))
+    (kept,) = LocalBatches([batch]).keep()
+    sample = kept.picked(kept.qualified, detach=True)
     assert not kept.before.flags.owndata
     assert [sample.before.flags.owndata, sample.qualified.flags.owndata] == [True, True]
 

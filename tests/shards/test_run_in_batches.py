@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 
 from glim_rs import Game, GlimError, StrategicClassifier, load, read_table, shards
+from glim_rs.auditing.review import AUDITED_ROWS
 from glim_rs.behaviors import Prospect
 from glim_rs.tables import split
-from glim_rs.training import gradient, loss
+from glim_rs.training import linear, rows
 
 LABEL = ["--label", "outcome", "--favorable", "repaid"]
 CAP = ["--memory", "64GiB"]
@@ -31,15 +32,8 @@ cost = {own = 0.4, boat = 0.9}
 """
 
 
-def flat(document, prefix=""):
-    if not isinstance(document, dict | list):
-        return {} if "seconds" in prefix else {prefix: document}
-    items = document.items() if isinstance(document, dict) else enumerate(document)
-    return {k: v for key, own in items for k, v in flat(own, f"{prefix}/{key}").items()}
-
-
 @pytest.fixture
-def same_run(cli, monkeypatch):
+def same_run(cli, flat, monkeypatch):
     """Checks results, model and warnings; returns the results."""
     monkeypatch.setattr("glim_rs.cli.folder._report", lambda _: None)
 
@@ -63,8 +57,8 @@ def same_run(cli, monkeypatch):
 
 def test_a_folder_gives_the_results_of_one_table(people, shard, same_run, monkeypatch):
     # Samples smaller than the table, as with millions of rows.
-    monkeypatch.setattr(gradient, "WARM_START_ROWS", 1000)
-    monkeypatch.setattr(loss, "CURVATURE_ROWS", 700)
+    monkeypatch.setattr(linear, "WARM_START_ROWS", 1000)
+    monkeypatch.setattr(rows, "CURVATURE_ROWS", 700)
     monkeypatch.setattr(split, "RUN_ROWS", 1000)
     people.write_parquet("whole.parquet")
     folder = shard(people[:1], people[1:4000], people.clear(), people[4000:])
@@ -74,7 +68,7 @@ def test_a_folder_gives_the_results_of_one_table(people, shard, same_run, monkey
 
 
 def test_a_csv_sorted_by_label_with_a_game_and_weights(people, same_run, monkeypatch):
-    monkeypatch.setattr("glim_rs.shards.budget.LARGEST_BLOCK", 400_000)
+    monkeypatch.setattr("glim_rs.shards.budget.LARGEST_BATCH", 400_000)
     people.with_columns(effort=1 + pl.col("debt") / 9).sort("outcome").write_csv(
         "people.csv", separator=";", decimal_comma=True, null_value="NA"
     )
@@ -108,7 +102,7 @@ def test_columns_get_the_roles_that_they_have_in_memory(shard, same_run, monkeyp
     ).with_columns(leak=pl.col("outcome") == "repaid")
     Path("game.toml").write_text("[features.x]\nreach = 1")
     folder = shard(table)
-    monkeypatch.setattr("glim_rs.shards.budget.LARGEST_BLOCK", 1_000_000)
+    monkeypatch.setattr("glim_rs.shards.budget.LARGEST_BATCH", 1_000_000)
     # The leak leaves the loss flat, so that rounding counts for more.
     same_run(folder, folder, *LABEL, "--game", "game.toml", "--solver", "gradient", tolerance=1e-4)
     assert {*load("out/model.json").policy_.weights} == {"x", "store_id", "amount", "town", "leak"}
@@ -116,7 +110,7 @@ def test_columns_get_the_roles_that_they_have_in_memory(shard, same_run, monkeyp
 
 def test_the_report_says_that_its_charts_use_a_sample(people, shard, cli, monkeypatch):
     pytest.importorskip("matplotlib")
-    monkeypatch.setattr("glim_rs.cli.large.REPORT_ROWS", 400)
+    monkeypatch.setitem(AUDITED_ROWS, "exact", 400)
     assert cli("run", shard(people), *LABEL, *CAP, "--solver", "gradient", "--out", "out")[0] == 0
     assert "sample of 401" in " ".join(Path("out/report.html").read_text().split())
 

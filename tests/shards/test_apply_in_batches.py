@@ -63,7 +63,7 @@ def test_a_late_fault_leaves_the_old_output(cli, people, shard, model, out):
     assert sorted(os.listdir()) == sorted([model, out, folder])
 
 
-def test_what_would_differ_in_blocks_is_refused(cli, people, shard, model):
+def test_what_would_differ_in_batches_is_refused(cli, people, shard, model):
     respond = ["respond", model, shard(people), *CAP]
     status, _, err = cli(*respond, "--out", "out.csv", "--behavior", "in-the-dark")
     assert (status, "look at other rows" in err) == (2, True)
