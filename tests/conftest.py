@@ -1,9 +1,13 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 
 SHARED = Path(__file__).parents[2] / "shared"
+# Building the parser takes longer than many commands do.
+get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture
@@ -21,9 +25,11 @@ def real_data(monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Runs the command line in this process; returns (exit status, stdout, stderr)."""
     from glim_rs.cli import main
+
+    monkeypatch.setattr(typer.main, "get_command", get_command)
 
     def run(*arguments):
         capsys.readouterr()
@@ -36,5 +42,6 @@ def cli(capsys):
 
 @pytest.fixture
 def few_steps(monkeypatch):
-    """Shortens the training of trees, for tests that do not look at their quality."""
+    """Shortens the training of trees and MLPs, for tests that do not look at their quality."""
     monkeypatch.setattr("glim_rs.training.trees.descent.STEPS", 15)
+    monkeypatch.setattr("glim_rs.training.mlp.STEPS", 15)

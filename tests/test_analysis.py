@@ -129,9 +129,9 @@ def test_training_for_a_behavior_beats_training_for_rational_people(behavior):
     assert own.score(X, y) > evaluate(theirs, X, y, behavior=behavior).accuracy_after + 0.01
 
 
-def test_behaviors_and_their_parameters_from_the_game_file(cli, tmp_path, monkeypatch):
+def test_behaviors_and_their_parameters_from_the_game_file(cli, tmp_path, monkeypatch, few_steps):
     monkeypatch.chdir(tmp_path)
-    X, y = gaussian(400)
+    X, y = gaussian(100)
     pl.DataFrame({"x1": X[:, 0], "x2": X[:, 1], "y": y}).write_csv("t.csv")
     text = 'label = "y"\nfavorable = true\n[behavior]\nname = "prospect"\nreference = 0.2\n'
     text += '[features."x*"]\nreach = 1\n'

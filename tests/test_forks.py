@@ -12,6 +12,7 @@ from glim_rs import (
     Feature,
     Game,
     GlimError,
+    LinearPolicy,
     StrategicClassifier,
     analysis,
     audit,
@@ -93,6 +94,17 @@ def test_responses_and_predictions_need_no_polars(cases):
         assert not isinstance(result, Exception), (name, result)
         is_same = result == jobs[name]()
         assert is_same, name
+
+
+def test_the_core_s_threads_start_anew():
+    X, game = np.random.default_rng(0).normal(size=(100_000, 2)), Game({0: Feature(1)})
+
+    def moved():
+        return respond(LinearPolicy([1, 1]), X, game, threads=2).moved.sum()
+
+    in_the_parent, scores = moved(), X.sum(axis=1)
+    assert in_a_fork({"respond": moved})["respond"] == in_the_parent
+    assert in_the_parent == ((scores >= -1) & (scores < 0)).sum()
 
 
 def test_whatever_needs_polars_works_or_names_the_remedy(cases, tmp_path):

@@ -19,7 +19,7 @@ GAME = Game({"income": Feature(2, "up", 0, 9, True), "home": Choice({"own": 0.5}
 
 @pytest.mark.parametrize("policy", ["linear", "mlp"])
 @pytest.mark.parametrize("as_array", [False, True])
-def test_a_loaded_model_gives_identical_results(tmp_path, policy, as_array):
+def test_a_loaded_model_gives_identical_results(tmp_path, few_steps, policy, as_array):
     case = random_case(0, "mahalanobis", rows=200, whole=1, choices=1)
     X, game = (case.X, None) if as_array else (case.frame(), case.game())
     y = np.where(np.nan_to_num(case.X).sum(axis=1) > 0, 7, 3)

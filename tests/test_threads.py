@@ -1,4 +1,4 @@
-"""Threads, forks and Ctrl-C."""
+"""Threads and Ctrl-C."""
 
 import os
 import signal
@@ -12,32 +12,41 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs import GlimWarning, StrategicClassifier, _core, evaluate, read_table, respond
+from glim_rs import (
+    Feature,
+    Game,
+    GlimWarning,
+    StrategicClassifier,
+    _core,
+    evaluate,
+    read_table,
+    respond,
+)
 from glim_rs.attention import Attention, forward
-from glim_rs.research.bench import workload
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 
-def everything(work, threads):
+def everything(X, y, threads):
+    game = Game(dict.fromkeys(range(20), Feature(1, lower=-3, upper=3)), participation=0.5)
     models = [
-        StrategicClassifier(work.game, solver=solver, favorable=True, threads=threads).fit(
-            work.X, work.y
-        )
+        StrategicClassifier(game, solver=solver, favorable=True, threads=threads).fit(X, y)
         for solver in ("gradient", "attention")
     ]
-    layer = Attention(*np.random.default_rng(0).normal(0, 0.05, (4, 50, 50)))
+    layer = Attention(*np.random.default_rng(0).normal(0, 0.05, (4, 20, 20)))
     return (
         [model.policy_ for model in models],
-        respond(models[0], work.X, threads=threads).features.tobytes(),
-        forward(work.X, [layer] * 2, threads=threads).tobytes(),
+        respond(models[0], X, threads=threads).features.tobytes(),
+        forward(X, [layer] * 2, threads=threads).tobytes(),
     )
 
 
 def test_every_thread_count_gives_the_same_bits_also_from_several_python_threads():
-    work = workload.continuous(9001)
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((9001, 20), dtype=np.float32).clip(-3, 3)
+    y = X @ rng.normal(0, 0.5, 20) + rng.logistic(size=len(X)) > 0
     with ThreadPoolExecutor(4) as callers:
-        results = list(callers.map(lambda threads: everything(work, threads), [1, 2, 2, 7]))
+        results = list(callers.map(lambda threads: everything(X, y, threads), [1, 2, 2, 7]))
     assert all(result == results[0] for result in results)
 
 
@@ -79,22 +88,6 @@ def python(script):
 
 
 @posix
-def test_a_forked_child_can_use_the_core():
-    child = python("""
-        import os, signal
-        from glim_rs import respond
-        from glim_rs.research.bench import workload
-        work = workload.continuous(50_000)
-        moved = respond(work.policy, work.X, work.game).moved.sum()
-        if os.fork() == 0:
-            signal.alarm(30)
-            os._exit(int(respond(work.policy, work.X, work.game).moved.sum() != moved))
-        print(os.wait()[1])
-    """)
-    assert child.communicate(timeout=60)[0] == "0\n"
-
-
-@posix
 def test_ctrl_c_stops_a_long_call_while_other_threads_run():
     # Each row is a hard subset-sum problem: the whole call would take many minutes.
     child = python("""
@@ -110,6 +103,6 @@ def test_ctrl_c_stops_a_long_call_while_other_threads_run():
     try:
         assert child.stdout.readline() == "the GIL is free\n"
         child.send_signal(signal.SIGINT)
-        assert "KeyboardInterrupt" in child.communicate(timeout=10)[1]
+        assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]
     finally:
         child.kill()

@@ -20,7 +20,6 @@ from glim_rs import (
     evaluate,
     respond,
 )
-from glim_rs.auditing import examine, wording
 from glim_rs.behaviors import GradientStep, InTheDark, Network, Prospect, Rational
 
 STORED = Path(__file__).parents[1] / "stored" / "audit-v1.json"
@@ -52,6 +51,7 @@ def test_the_figures_follow_the_closed_form():
         "qualified": y.sum(),
         "rejected": (scores < 0).sum(),
         "get_in": gamers.sum(),
+        "get_in_at_most": gamers.sum(),
         "gave_up": 0,
         "approximate": 0,
     }
@@ -156,7 +156,7 @@ def test_the_default_game_covers_the_models_columns_only_and_says_so():
     with pytest.warns(GlimWarning, match="the default one is assumed"):
         result = audit(POLICY, X.with_columns(unused=pl.col("a") * 2), y, favorable=True)
     assert (list(result.game.features), result.game_source) == (["a", "b", "c"], "default")
-    assert wording.advice(result)[0][0] == "First say what people can really change."
+    assert "First say what people can really change." in repr(result)
     model = StrategicClassifier(GAME, favorable=True).fit(X, y)
     assert (audit(model, X, y).game, audit(model, X, y).game_source) == (GAME, "model")
 
@@ -183,7 +183,7 @@ def test_groups_agree_with_the_analysis_and_stay_few():
 
 def test_a_big_table_is_sampled_for_the_curves_only(monkeypatch):
     X, y, scores = people(4000)
-    monkeypatch.setitem(examine.SAMPLE_ROWS, "exact", 1000)
+    monkeypatch.setattr("glim_rs.auditing.examine.SAMPLE_ROWS", {"exact": 1000})
     result = audit(POLICY, X, y, GAME, favorable=True)
     assert (result.counts["rows"], result.sample_rows) == (4000, 1000)
     assert result.metrics["accuracy_after"] == pytest.approx(outcome(scores, y)[1])

@@ -39,7 +39,7 @@ def test_trees_with_the_users_cut_off_and_favorable_class(rows, trees):
         assert point["false_accept_after"] == pytest.approx(expected.false_accept_after)
 
 
-def test_a_search_that_is_cut_short_says_at_least_and_counts_the_rows(rows, trees):
+def test_a_search_that_is_cut_short_gives_a_range_and_counts_the_rows(rows, trees):
     X, y = rows
     with pytest.warns(GlimWarning, match="gave up") as warned:
         result = audit(trees, X, y, GAME, favorable=0, effort=1e-6)
@@ -47,8 +47,11 @@ def test_a_search_that_is_cut_short_says_at_least_and_counts_the_rows(rows, tree
     status = respond(trees, X, GAME, favorable=0, effort=1e-6).status
     assert result.counts["gave_up"] == (status == "not_found").sum() > 0
     assert not result.exhaustive
-    assert repr(result).startswith("Audit: At least")
-    assert audit(trees, X, y, GAME, favorable=0).exhaustive
+    least, most = result.counts["get_in"], result.counts["get_in_at_most"]
+    assert f"between {least} and {most}" in repr(result)
+    full = audit(trees, X, y, GAME, favorable=0)
+    assert full.exhaustive
+    assert least <= full.counts["get_in"] <= most
 
 
 @pytest.mark.filterwarnings("ignore:Probing found no move")

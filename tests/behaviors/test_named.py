@@ -1,15 +1,16 @@
-import json
-
 import numpy as np
 import pytest
 
+from glim_rs import Feature, Game, StrategicClassifier, load
 from glim_rs.behaviors import GradientStep, InTheDark, Prospect
-from glim_rs.behaviors.named import behavior_fields, behavior_from_fields
 
 
 @pytest.mark.parametrize(
     "behavior",
     [InTheDark(np.int64(8)), Prospect(np.float32(0.25)), GradientStep(np.float32(2), np.False_)],
 )
-def test_numpy_parameters_survive_json(behavior):
-    assert behavior_from_fields(json.loads(json.dumps(behavior_fields(behavior)))) == behavior
+def test_numpy_parameters_survive_a_model_file(tmp_path, behavior):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    model = StrategicClassifier(Game({0: Feature(1)}), favorable=True, behavior=behavior)
+    model.fit(X, X.sum(axis=1) > 0).save(tmp_path / "model.json")
+    assert load(tmp_path / "model.json").behavior == behavior

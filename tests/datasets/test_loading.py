@@ -4,8 +4,7 @@ import sys
 import polars as pl
 import pytest
 
-from glim_rs import datasets
-from glim_rs.errors import GlimError, MissingExtraError
+from glim_rs import GlimError, datasets
 
 WORKBOOK = "credit/default of credit card clients.xls"
 CREDIT_CSV = "credit/UCI_Credit_Card.csv"
@@ -131,7 +130,7 @@ def test_credit_without_the_excel_extra(data_dir, public_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
     (data_dir / "credit").mkdir()
     shutil.copy(public_file(WORKBOOK), data_dir / WORKBOOK)
-    with pytest.raises(MissingExtraError, match="excel"):
+    with pytest.raises(ImportError, match="excel"):
         datasets.load("credit")
     (data_dir / CREDIT_CSV).write_text("ID,AGE,default.payment.next.month\r1,24,1\r2,26,0\r")
     assert datasets.load("credit").table["default payment next month"].to_list() == [1, 0]

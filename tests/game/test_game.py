@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glim_rs import Choice, Feature, Game, GlimError
+from glim_rs import Choice, Feature, Game, GlimError, read_game
 from glim_rs.game.file import GameFile, format_game_file, read_game_file
 
 
@@ -63,7 +63,8 @@ def test_bad_games_get_a_clear_error(build, message):
         build()
 
 
-names = st.text(st.characters(codec="utf-8"), max_size=6)
+# The whole of Unicode would take seconds to index on a fresh machine.
+names = st.text("aZ09 ._-=#[]{}*'\"\\\0\b\t\n\r\x1f\x7f\x85é収\u2028\ufeff\U0001f600", max_size=6)
 sizes = st.floats(1e-9, 1e18)
 terms = st.one_of(
     st.builds(
@@ -78,7 +79,7 @@ terms = st.one_of(
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(names, terms, max_size=4), names, st.booleans() | st.integers(0, 9) | names)
 def test_any_game_survives_its_file(tmp_path_factory, features, label, favorable):
     size = sum(isinstance(term, Feature) for term in features.values())
@@ -97,7 +98,7 @@ def test_any_game_survives_its_file(tmp_path_factory, features, label, favorable
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_game_files_as_windows_saves_them(tmp_path, encoding):
     (tmp_path / "g.toml").write_bytes('[features."größe"]\r\nreach = 2\r\n'.encode(encoding))
-    assert read_game_file(tmp_path / "g.toml").game == Game({"größe": Feature(2)})
+    assert read_game(tmp_path / "g.toml") == Game({"größe": Feature(2)})
 
 
 @pytest.mark.parametrize(
@@ -118,4 +119,4 @@ def test_game_files_as_windows_saves_them(tmp_path, encoding):
 def test_bad_game_files_name_the_fault(tmp_path, text, message):
     (tmp_path / "g.toml").write_text(text)
     with pytest.raises(GlimError, match=f"g.toml.*{message}"):
-        read_game_file(tmp_path / "g.toml")
+        read_game(tmp_path / "g.toml")

@@ -1,4 +1,5 @@
 import json
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,10 @@ def server(monkeypatch, tmp_path):
         monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
     monkeypatch.delenv("GLIM_API_KEY", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    if "GLIM_REAL_MODEL" not in os.environ:
+        # Each client would load every root certificate, which plain HTTP does without.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setattr("glim_rs.llm.cache.default_folder", lambda: tmp_path / "cache")
     monkeypatch.setattr(runner, "FIRST_WAIT_SECONDS", 0.002)
     yield started

@@ -14,6 +14,7 @@ from llm.loopback import KEY, cases_in, status, texts_of
 
 HOSTED = ["openai", "anthropic", "deepseek", "openrouter"]
 hosted = pytest.mark.parametrize("provider", HOSTED)
+each_sdk = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 DECISIONS, SCORES = [False, False, True], pytest.approx([-1.5, -0.5, 0.5])
 SMALL = ("--llm-rows", 2, "--move-rows", 0)
 
@@ -118,7 +119,7 @@ def test_a_label_outside_the_top_tokens_gets_the_last_value(server, predict, top
     assert predict(rows=1).scores == pytest.approx([score])
 
 
-@hosted
+@each_sdk
 @pytest.mark.parametrize(
     "fault",
     [status(500), status(529), {"body": None}, {"body": b"<html>"}, {"body": {"x": 1}}],
@@ -130,7 +131,7 @@ def test_a_passing_failure_is_retried(server, predict, provider, fault):
     assert len(server.bodies) == 3
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+@each_sdk
 def test_a_time_out_is_retried_and_may_have_been_billed(server, results, provider):
     server.faults = [{"sleep": 3}]
     study = results(*SMALL, "--timeout", 0.5, name=NAMES[provider])["llm"]
@@ -139,7 +140,7 @@ def test_a_time_out_is_retried_and_may_have_been_billed(server, results, provide
     assert study["spending"]["unconfirmed_cost"] > 0
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+@each_sdk
 @pytest.mark.parametrize(
     ("headers", "seconds"),
     [

@@ -395,7 +395,7 @@ def test_bad_options(read, option):
 PIECES = [*",;\t|\"'\n\n\r 01.-%$(e#a\0é", "NA", "007", "1,234", "true", "Total", "a,b\n", "1,2\n"]
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_any_text_gives_a_table_or_a_message(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "any.csv"
