@@ -52,7 +52,10 @@ def same_audit(cli, flat):
             assert status == 0, err
             # Counts in a warning may be those of one batch.
             audits.append((flat(json.loads(out)), {line[:30] for line in err.splitlines()}))
-        assert audits[1][0] == pytest.approx(audits[0][0], rel=1e-9, abs=1e-12)
+        assert audits[1][0] == {
+            key: pytest.approx(value, rel=1e-9) if isinstance(value, float) else value
+            for key, value in audits[0][0].items()
+        }
         assert audits[1][1] == audits[0][1]
         assert json.loads(out)["counts"]["get_in"] > 0
         return json.loads(out)
@@ -94,7 +97,7 @@ def test_lightgbm_with_categories_and_its_own_numbering(table, same_audit, data)
 
 
 @pytest.mark.parametrize(
-    ("last", "method"), [(LogisticRegression(), "exact"), (GaussianNB(), "probed")]
+    ("last", "method"), [(LogisticRegression(max_iter=999), "exact"), (GaussianNB(), "probed")]
 )
 def test_a_pipeline_meets_levels_that_come_late(table, same_audit, last, method):
     table[-1, "housing"] = "NA"

@@ -52,7 +52,7 @@ def open_table(
         reading = decide(cells, options)
         if budget is None:
             return Source(reading.apply(cells), options.file)
-        options = replace(options, text=(*options.text, *reading.as_written), parse=None)
+        options = replace(options, text=(*options.text, *reading.text_columns), parse=None)
         reader = reading.apply
     if budget is None:
         return Source(read_with(path, options), options.file)
