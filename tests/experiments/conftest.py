@@ -1,7 +1,9 @@
 import json
+import os
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from glim_rs.cli import main
 from glim_rs.report.page import Chart
@@ -9,13 +11,18 @@ from glim_rs.report.page import Chart
 
 @pytest.fixture(scope="session")
 def quick_folder(tmp_path_factory):
-    """A whole quick run, in which reaching for a language model fails."""
-    folder = tmp_path_factory.mktemp("quick")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("glim_rs.llm.runner.connect", None)
-        with pytest.raises(SystemExit) as stopped:
-            main(["reproduce", "--quick", "--out", str(folder)])
-    assert stopped.value.code == 0
+    """A whole quick run, in which reaching for a language model fails. Tests only read it.
+
+    Under pytest-xdist, the first process that needs it makes it for all.
+    """
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "quick"
+    with FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
+        if not (folder / "results.json").exists():
+            patch.setattr("glim_rs.llm.runner.connect", None)
+            with pytest.raises(SystemExit) as stopped:
+                main(["reproduce", "--quick", "--out", str(folder)])
+            assert stopped.value.code == 0
     return folder
 
 

@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from glim_rs.cli.reproduce import _NAMES
 from glim_rs.research.experiments.findings import SECTIONS
 from glim_rs.research.experiments.plan import EXPERIMENTS, MEASURES
 from glim_rs.research.experiments.sources import TITLES
@@ -38,8 +37,9 @@ def verdicts(results):
     return {claim["name"]: claim["verdict"] for claim in results["claims"]}
 
 
-def test_every_experiment_has_a_section_and_is_in_the_help():
-    assert list(EXPERIMENTS) == list(SECTIONS) == re.split(", | or ", _NAMES)
+def test_every_experiment_has_a_section_and_is_in_the_help(cli):
+    assert list(EXPERIMENTS) == list(SECTIONS)
+    assert set(EXPERIMENTS) <= set(re.findall(r"[\w-]+", cli("reproduce", "--help")[1]))
 
 
 def test_a_quick_run_measures_everything_on_generated_rows_and_judges_nothing(quick):
