@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from glim_rs.atomic import refuse_overwrite
 from glim_rs.cli import llm, options
 from glim_rs.cli.options import Adoption, Graph, Reading, Search, grouped, option
-from glim_rs.cli.terminal import printable, progress, say
+from glim_rs.cli.terminal import printable, quiet_progress, say
 from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def predict(
         return Answer(frame.select(), added, {"in": added["accepted"].sum(), "rows": frame.height})
 
     _check_out(out, data, [model, graph.graph])
-    with progress() as report:
+    with quiet_progress() as report:
         report(f"Reading {model} and {data}")
         file = open_model(model, adoption.allow_pickle, cache)
         # Nobody responds, but on a graph the neighbors' scores count.
@@ -102,7 +102,7 @@ def respond(
         return Answer(result.features[:, movable], added, result._counts())
 
     _check_out(out, data, [model, search.game_path, graph.graph])
-    with progress() as report:
+    with quiet_progress() as report:
         report(f"Reading {model} and {data}")
         file = open_model(model, adoption.allow_pickle)
         case = Case("respond", file, data, adoption, search, reading, graph, [behavior], memory)

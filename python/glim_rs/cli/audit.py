@@ -10,7 +10,7 @@ import typer
 from glim_rs.cli import llm, options
 from glim_rs.cli.folder import Folder, check_for_audit, save_audit
 from glim_rs.cli.options import Adoption, Graph, Reading, Search, grouped, option
-from glim_rs.cli.terminal import progress, say
+from glim_rs.cli.terminal import quiet_progress, say
 
 
 @grouped
@@ -46,7 +46,7 @@ def audit(
     if folder is not None:
         check_for_audit(folder, [model, data, graph.graph])
 
-    with progress() as report:
+    with quiet_progress() as report:
         report(f"Reading {model} and {data}")
         file = open_model(model, adoption.allow_pickle, cache)
         case = Case("audit", file, data, adoption, search, reading, graph, [behavior], memory)
@@ -60,7 +60,7 @@ def audit(
         results = json.dumps(result.to_dict(), indent=2, allow_nan=False)
         which = "Every row is audited; any that the model was trained on flatter its accuracy."
         which = "These are the data set's own test rows." if case.is_held_out else which
-        notes = [*filter(None, [case.source.note, is_labeled and which])]
+        notes = [*filter(None, [case.source.note, which if is_labeled else None])]
         if folder is not None:
             report(f"Writing {out}")
             about = (case.label, case.favorable, case.ignored, result.behavior)

@@ -1,6 +1,7 @@
 """Opens any model file, and a table as the model in it was trained on it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,14 +15,15 @@ from glim_rs.cli import inputs
 from glim_rs.cli.options import Reading
 from glim_rs.errors import GlimError
 from glim_rs.foreign.adoption import adopt, foreign_model
-from glim_rs.foreign.files import read_foreign
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile
 from glim_rs.model import Model
-from glim_rs.model_file import FORMAT, read_model
+from glim_rs.model_file import FORMAT, MAX_BYTES, read_model
+from glim_rs.scratch import scratch_folder
 from glim_rs.shards.budget import Budget
 from glim_rs.shards.source import Source
 from glim_rs.shards.table import open_table
+from glim_rs.tables.documents import read_text
 from glim_rs.tables.read.columns import Cells
 from glim_rs.tables.read.options import Options
 
@@ -51,15 +53,26 @@ class ModelFile:
 
 def open_model(path: Path, allow_pickle: bool, cache: Path | None = None) -> ModelFile:
     """A model.json of ours, a LightGBM or XGBoost file, or a pickle."""
+    if path.is_fifo():
+        # The kind of file is told by its content, which a pipe gives only once.
+        with scratch_folder() as folder:
+            (folder / path.name).write_bytes(path.read_bytes())
+            return open_model(folder / path.name, allow_pickle, cache)
+    if _is_stored(path):
+        return _ours(read_model(path), cache, is_stored=True)
+    # scikit-learn takes a second to load, which our own models do without.
+    from glim_rs.foreign.files import read_foreign
+    from glim_rs.foreign.recognition import black_box_of, is_function
+
     if (found := read_foreign(path, allow_pickle)) is None:
-        return _ours(_stored(path), cache, is_stored=True)
+        raise GlimError(
+            f"{path} is not a glim-rs model, a LightGBM or XGBoost file, or a pickle. Save any "
+            "other model with joblib.dump, and pass --allow-pickle."
+        )
     if isinstance(found.model, Model):
         return _ours(found.model, cache)
     if found.model is not None and foreign_model(found) is None:
         return _ours(replace(Model.of(adopt(found, None)), original=None), cache)
-    # scikit-learn takes a second to load, which our own models do without.
-    from glim_rs.foreign.recognition import black_box_of, is_function
-
     if is_function(found.model) or not hasattr(found.model, "predict"):
         return ModelFile(found)
     box = black_box_of(found.model)
@@ -108,17 +121,11 @@ def open_for_model(
     return source
 
 
-def _stored(path: Path) -> Model:
-    try:
-        return read_model(path)
-    except GlimError as error:
-        with path.expanduser().open("rb") as file:
-            if FORMAT.encode() in file.read(4096):
-                raise
-        raise GlimError(
-            f"{path} is not a glim-rs model, a LightGBM or XGBoost file, or a pickle. Save any "
-            "other model with joblib.dump, and pass --allow-pickle."
-        ) from error
+def _is_stored(path: Path) -> bool:
+    """Whether it is a model.json of ours, even a damaged one."""
+    with suppress(GlimError):
+        return f'"{FORMAT}"' in read_text(path, "model file", MAX_BYTES)
+    return False
 
 
 def _ours(model: Model, cache: Path | None, is_stored: bool = False) -> ModelFile:

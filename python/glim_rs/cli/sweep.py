@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from glim_rs.cli import options
 from glim_rs.cli.options import Adoption, Graph, Reading, Search, grouped, option
-from glim_rs.cli.terminal import progress, say, table
+from glim_rs.cli.terminal import quiet_progress, say, table
 
 _SHOWN = {
     "accuracy_after": "accuracy",
@@ -37,7 +37,7 @@ def sweep(
     from glim_rs.cli.case import Case
     from glim_rs.cli.model_file import open_model
 
-    with progress() as report:
+    with quiet_progress() as report:
         report(f"Reading {model} and {data}")
         file = open_model(model, adoption.allow_pickle)
         case = Case("sweep", file, data, adoption, search, reading, graph, behavior or [None])

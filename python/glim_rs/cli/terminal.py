@@ -1,12 +1,13 @@
 """Results go to stdout; progress, warnings and errors to stderr."""
 
+import io
 import shutil
 import sys
 import textwrap
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from glim_rs.errors import GlimWarning
@@ -91,3 +92,10 @@ def progress() -> Iterator[Callable[[str], None]]:
             complain(text)
 
     yield log
+
+
+@contextmanager
+def quiet_progress() -> Iterator[Callable[[str], None]]:
+    """As `progress`. A user's model may print remarks, but stdout is for the results."""
+    with progress() as report, redirect_stdout(io.StringIO()):
+        yield report
