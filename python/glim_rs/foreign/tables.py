@@ -11,8 +11,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.tables import Table, is_frame
-from glim_rs.tables.levels import level_name, present
 from glim_rs.errors import GlimError, named
 from glim_rs.foreign.known_levels import KnownLevels
 from glim_rs.tables import Table, is_frame
