@@ -51,7 +51,8 @@ def same_audit(cli, flat):
             status, out, err = cli("audit", *arguments, *memory, "--json")
             assert status == 0, err
             # Counts in a warning may be those of one batch.
-            audits.append((flat(json.loads(out)), {line[:30] for line in err.splitlines()}))
+            warned = {line[:30] for line in err.splitlines() if line.startswith("Warning")}
+            audits.append((flat(json.loads(out)), warned))
         assert audits[1][0] == {
             key: pytest.approx(value, rel=1e-9) if isinstance(value, float) else value
             for key, value in audits[0][0].items()
