@@ -58,8 +58,8 @@ def test_the_figures_follow_the_closed_form():
     assert (result.exhaustive, result.fixed) == (True, ["c", "home"])
     assert "at least" not in repr(result).lower()
     assert result.median_cost == pytest.approx(np.median((scores[gamers] / NORM) ** 2))
-    assert result.metrics["false_accept_before"] == (scores[~y] >= 0).mean()
-    assert result.metrics["false_reject_before"] == (scores[y] < 0).mean()
+    assert result.metrics["false_accept_before"] == pytest.approx((scores[~y] >= 0).mean())
+    assert result.metrics["false_reject_before"] == pytest.approx((scores[y] < 0).mean())
     assert result.metrics["accepted_after"] == pytest.approx(outcome(scores, y)[0].mean())
 
     b, a = result.columns

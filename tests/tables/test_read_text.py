@@ -388,7 +388,7 @@ def test_bad_files_are_named_with_the_cause(read, content, message):
 
 @pytest.mark.parametrize("option", [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "nope"}])
 def test_bad_options(read, option):
-    with pytest.raises(GlimError, match=f"--{next(iter(option))}"):
+    with pytest.raises(GlimError, match=f"{next(iter(option))}="):
         read("a,b\n1,2\n", **option)
 
 
