@@ -117,7 +117,7 @@ def test_adopting_twice_changes_nothing_unless_asked(table):
     assert describe(policy) == ("LightGBM, 10 trees", "trees")
     assert adopt(policy, X) is adopt(policy, X, favorable=1, threshold=0.7) is policy
     other = adopt(policy, X, threshold=0.4)
-    assert other.rule.effort == 2
+    assert other.policy.effort == 2
     assert ((other.decision_function(X) >= 0) == (model.predict_proba(X)[:, 1] >= 0.4)).all()
     with pytest.raises(GlimError, match="adopted with favorable=1"):
         adopt(policy, X, favorable=0)

@@ -53,12 +53,13 @@ def prepared(model, scaler=None, encoder=None, imputer=None, **options):
     return make_pipeline(steps, model)
 
 
-def at_thresholds(policy, frame):
+def at_thresholds(adopted, frame):
     """Rows with a value on, just below and just above each threshold, and at 0 and -999."""
-    keys, parts = list(policy.rule.inputs), []
+    policy = adopted.policy
+    keys, parts = list(policy.inputs), []
     for place, key in enumerate(keys):
-        if policy.rule.inputs[key] is None:
-            cuts = np.concatenate([t.threshold[t.column == place] for t in policy.rule.trees])
+        if policy.inputs[key] is None:
+            cuts = np.concatenate([t.threshold[t.column == place] for t in policy.trees])
             cuts = np.unique([0, -999, *cuts[np.abs(cuts) < 1e20]])
             dtype = frame[key].dtype if frame[key].dtype == np.float32 else np.float64
             cuts = cuts.astype(dtype)

@@ -134,7 +134,7 @@ def test_the_command_line_trains_trees_that_the_other_commands_open(cli, tmp_pat
     status, out, _ = cli("run", data, *flags, "--out", model.parent)
     assert status == 0
     assert list(json.loads(out)["policies"]) == ["naive", "shifted", "fixed_only", "strategic"]
-    assert json.loads(out)["exact"] is False
+    assert json.loads(out)["exact"] is True, "no search among so few trees gives up"
     assert cli("predict", model, data, "--out", tmp_path / "p.csv")[0] == 0
     assert (pl.read_csv(tmp_path / "p.csv")["accepted"] == load(model).predict(X)).all()
     assert cli("audit", model, data)[0] == 0
