@@ -148,7 +148,7 @@ def examine(
     if is_labeled:
         metrics = tally.rates("before") | tally.rates("after") | vars(tally.evaluation())
         del metrics["seconds"]
-    moves = search.batches.map(lambda searched: searched.movers)
+    moves = search.batches.map(lambda searched: searched.movers).keep()
     used, cutoffs = movers.columns_used(moves), []
     # Each variation would repeat the first search's warnings.
     with warnings.catch_warnings(action="ignore", category=GlimWarning):

@@ -42,7 +42,7 @@ def burden_by_group(search: Search, is_labeled: bool) -> list[Record]:
         each = (np.ones(len(rows)), searched.burdens, 1.0 - searched.before, 1 - searched.accepted)
         return np.array([np.bincount(places, values[rows], len(names)) for values in each])
 
-    names, place = _grouping(search.batches.map(members))
+    names, place = _grouping(search.batches.map(members).keep())
     return [
         {
             "group": name,

@@ -38,8 +38,8 @@ def predict(
 ) -> None:
     """Write each row with its decision and score, as it is given."""
     options.limit_threads(threads)
+    from glim_rs.any_model import open_model
     from glim_rs.cli.case import Case
-    from glim_rs.cli.model_file import open_model
     from glim_rs.shards.answers import Answer
 
     def decisions(features: "pl.DataFrame") -> dict[str, Any]:
@@ -89,9 +89,9 @@ def respond(
     """Write the table after every row has responded, with each row's status and cost."""
     options.limit_threads(threads)
     from glim_rs import _core
+    from glim_rs.any_model import open_model
     from glim_rs.cli import inputs
     from glim_rs.cli.case import Case
-    from glim_rs.cli.model_file import open_model
     from glim_rs.shards.answers import Answer
     from glim_rs.simulation import Simulation
 

@@ -34,10 +34,10 @@ def audit(
 ) -> None:
     """Find how far a model can be gamed, through which columns, and what to do about it."""
     options.limit_threads(threads)
+    from glim_rs.any_model import open_model
     from glim_rs.auditing.examine import audit_rows
     from glim_rs.cli import inputs, summary
     from glim_rs.cli.case import Case
-    from glim_rs.cli.model_file import open_model
     from glim_rs.game.file import GameFile
 
     options.check_game_flags(cost_scale, participation)

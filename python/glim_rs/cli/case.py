@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from glim_rs import checks
+from glim_rs.any_model import ModelFile
 from glim_rs.auditing.examine import adopted, game_for
 from glim_rs.behaviors import Behavior, GradientStep, Network, Prospect, Rational
 from glim_rs.behaviors.named import BEHAVIORS, behavior_fields
 from glim_rs.cli import inputs
-from glim_rs.cli.model_file import ModelFile, open_for_model
+from glim_rs.cli.model_table import open_for_model
 from glim_rs.cli.options import Adoption, Graph, Reading, Search
 from glim_rs.errors import GlimError, warn
 from glim_rs.foreign import adopt

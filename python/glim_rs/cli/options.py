@@ -1,22 +1,19 @@
 """Options that several commands share."""
 
-import codecs
 import dataclasses
 import functools
 import inspect
 import os
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
 
 import typer
 
 from glim_rs import checks
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import warn
 
 if TYPE_CHECKING:
     from glim_rs.game.file import GameFile
@@ -141,32 +138,11 @@ class Reading:
         text: Sequence[str],
         parse: Sequence[str] | None,
     ) -> T:
-        """A stored encoding or decimal mark gives way where the file shows another, as the next
-        table may come from another program. A flag never does."""
-        flags, stored = self.options(path, text, parse), self.conventions
-        usual = dataclasses.replace(
-            flags, decimal=stored.get("decimal"), encoding=stored.get("encoding")
-        )
-        if usual == flags or not path.expanduser().is_file():
-            return reader(path, usual)
-        encodings = [flags.encoding]
-        if usual.encoding != flags.encoding:
-            # Almost any bytes are valid in a single-byte encoding, so Unicode is tried first.
-            with suppress(OSError), path.expanduser().open("rb") as file:
-                is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-                encodings = [None if is_utf16 else "utf-8", usual.encoding, None]
-        errors = {}
-        for encoding, decimal in product(encodings, dict.fromkeys([usual.decimal, flags.decimal])):
-            try:
-                return reader(path, dataclasses.replace(flags, encoding=encoding, decimal=decimal))
-            except GlimError as error:
-                errors[encoding, decimal] = error
-        raise errors.get((usual.encoding, usual.decimal)) or errors[None, flags.decimal]
-
-    def options(self, path: Path, text: Sequence[str], parse: Sequence[str] | None) -> "Options":
+        """What `reader` makes of a file. `text` and `parse` add to the flags."""
         from glim_rs.tables.read.options import Options, check_decimal, check_separator
+        from glim_rs.tables.read.stored import read_as_stored
 
-        return Options(
+        flags = Options(
             str(path),
             separator=check_separator(self.separator),
             decimal=check_decimal(self.decimal),
@@ -177,6 +153,7 @@ class Reading:
             missing=tuple(marker.strip() for marker in self.missing or []),
             parse=None if parse is None else tuple(parse),
         )
+        return read_as_stored(reader, path, flags, self.conventions)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -34,8 +34,8 @@ def sweep(
     """Evaluate a model across cost scales, participations and behaviors; each may be repeated."""
     options.limit_threads(threads)
     from glim_rs import analysis
+    from glim_rs.any_model import open_model
     from glim_rs.cli.case import Case
-    from glim_rs.cli.model_file import open_model
 
     with quiet_progress() as report:
         report(f"Reading {model} and {data}")
