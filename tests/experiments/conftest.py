@@ -20,6 +20,8 @@ def quick_folder(tmp_path_factory):
     with FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
         if not (folder / "results.json").exists():
             patch.setattr("glim_rs.llm.runner.connect", None)
+            # No test reads how well the MLPs are trained, and they would take a third of the time.
+            patch.setattr("glim_rs.training.mlp.STEPS", 100)
             with pytest.raises(SystemExit) as stopped:
                 main(["reproduce", "--quick", "--out", str(folder)])
             assert stopped.value.code == 0

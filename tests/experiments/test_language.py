@@ -50,17 +50,18 @@ def test_each_model_is_asked_once_and_its_results_stay(reproduce, flags, server,
     ]
 
 
-def test_the_cost_limit_holds_for_the_whole_command(reproduce, flags, server):
+def test_the_cost_limit_holds_for_the_whole_command(reproduce, flags, server, monkeypatch):
+    monkeypatch.setattr("glim_rs.research.experiments.language.EXAMPLES", (4, 8))
     priced = [*flags, "--price", "1000,0", "--concurrency", 1]
     reproduce(*priced, "--model", "first")
     one_study, server.input_tokens = server.input_tokens / 1000, 0
-    models = [flag for number in range(5) for flag in ("--model", f"m{number}")]
+    models = [flag for number in range(4) for flag in ("--model", f"m{number}")]
 
     results = reproduce(*priced, *models, "--max-cost", 3 * one_study)
     assert one_study <= server.input_tokens / 1000 <= 3 * one_study
     assert 2 <= len(Measurements(results).find("llm")) <= 4
     assert any("cost limit" in entry["remedy"] for entry in results["not_run"])
-    assert len(Measurements(reproduce(*priced, *models)).find("llm")) == 6
+    assert len(Measurements(reproduce(*priced, *models)).find("llm")) == 5
 
 
 def test_a_dry_run_sends_and_writes_nothing(cli, flags, server, tmp_path):
