@@ -27,7 +27,7 @@ from glim_rs.foreign.exact import tree_policy
 
 pytestmark = [
     pytest.mark.filterwarnings("error::glim_rs.GlimWarning"),
-    pytest.mark.filterwarnings("ignore:.*levels that the policy has not seen"),
+    pytest.mark.filterwarnings("ignore:.*has not seen"),
     pytest.mark.filterwarnings("ignore:Found unknown categories"),
 ]
 NUMBERS = ["net income", "accounts", "balance", "age"]

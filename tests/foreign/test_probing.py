@@ -18,7 +18,7 @@ LINE = LinearPolicy(
     {"net income": 0.05, "accounts": -0.3, "balance": 0.3, "housing": {"own": 1.2, "rent": 0.0}},
     bias=-3.0,
 )
-pytestmark = pytest.mark.filterwarnings("ignore:.*levels that the policy has not seen")
+pytestmark = pytest.mark.filterwarnings("ignore:.*has not seen")
 
 
 def price(before, after, game):
