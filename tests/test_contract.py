@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs import read_table, respond
+from glim_rs import Game, StrategicClassifier, evaluate, read_table, respond
 from glim_rs.behaviors import GradientStep, InTheDark, Network, ProposedMoves, Prospect, Rational
 from glim_rs.tables.write import write_table
 from reference import mlp, trees
@@ -61,27 +61,13 @@ def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
     if kind != "trees":
         assert result.exact == (kind == "linear")
 
-    # Fixed columns, missing values and rows that stay come back bit for bit.
     assert result.features.schema == table.schema
-    X, codes = result.features[:, :5].to_numpy(), case.codes_of(result.features)
-    untouched = np.isnan(case.X) | ~result.moved[:, None] | (np.arange(5) == 4)
-    assert X[untouched].tobytes() == case.X[untouched].tobytes()
     assert result.features["effort"].equals(table["effort"])
-    switched = codes != case.codes
-    assert not switched[(case.codes < 0) | ~result.moved[:, None]].any()
-
-    # Bounds, directions, whole steps and levels hold, and the cost is what the move costs.
-    changes = np.nan_to_num(X.astype(float) - case.X)[:, :4]
-    down, up = np.array([case.box(row) for row in range(ROWS)]).transpose(1, 0, 2)
-    assert ((down <= changes) & (changes <= up)).all()
-    assert (changes[:, case.whole] % 1 == 0).all()
-    prices = np.where(switched, case.prices[np.arange(discrete), codes], 0).sum(axis=1)
-    paid = (case.numeric_cost(changes / case.reach) + prices) * case.cost_scale * case.multipliers
-    np.testing.assert_allclose(result.cost, paid, atol=2e-4, rtol=1e-5)
-    assert (result.moved == (changes.any(axis=1) | switched.any(axis=1))).all()
+    case.assert_obeyed(result)
     if name in ("rational", "network"):
         assert (result.cost <= 1).all()
         assert result.accepted[result.moved].all()
+    assert (result.bound <= result.cost)[result.accepted].all()
 
     # The outcome is what the policy says of the returned rows, also after a trip through a CSV.
     assert (result.accepted == (scores_of(policy, result.features, behavior) >= 0)).all()
@@ -98,3 +84,19 @@ def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
         part = respond(policy, table[rows], game, behavior)
         assert part.features.equals(result.features[rows])
         assert (part.status == result.status[rows]).all()
+
+
+@pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize(
+    ("kind", "solver"),
+    [("linear", "gradient"), ("linear", "attention"), ("mlp", "gradient"), ("trees", "gradient")],
+)
+def test_training_for_the_game_beats_ignoring_it(cost, kind, solver):
+    case = random_case(5, cost, ROWS, continuous=2, whole=1, choices=1)
+    case.weights += np.copysign(1, case.weights)
+    table, game, y = case.frame(), case.game(), case.scores(case.X, case.codes) >= 0
+    naive = StrategicClassifier(Game(cost_column="effort"), favorable=True).fit(table, y)
+    model = StrategicClassifier(game, kind, solver, True, hidden_units=2).fit(table, y)
+    before, after = (evaluate(each, table, y, game).accuracy_after for each in (naive, model))
+    assert after > before + 0.05
+    case.assert_obeyed(respond(model, table))

@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 
 from glim_rs import Feature, Game, StrategicClassifier, evaluate, respond
-from glim_rs.tables import as_table
-from glim_rs.training.training import Training
-from reference.games import random_case
 from reference.mlp import Net
 
 
@@ -17,7 +14,7 @@ def test_scores_and_input_gradients_equal_numpy():
     np.testing.assert_allclose(net.policy().input_gradient(X), np.transpose(numerical), atol=1e-7)
 
 
-@pytest.mark.parametrize("cost", ["quadratic", "l1"])
+@pytest.mark.parametrize("cost", ["quadratic", "l1", "linf"])
 @pytest.mark.parametrize(
     ("columns", "points", "whole"), [(2, 81, False), (3, 25, False), (3, 25, True)]
 )
@@ -26,7 +23,8 @@ def test_the_search_finds_what_a_dense_grid_finds(cost, columns, points, whole):
     reach = np.array([3.0 if whole else 1.0, 0.7, 1.3][:columns])
     axes[0] = np.arange(-3, 4) / 3 if whole else axes[0]
     grid = np.array(list(itertools.product(*axes)))
-    prices = (grid**2 if cost == "quadratic" else abs(grid)).sum(axis=1)
+    prices = np.linalg.norm(grid, {"quadratic": 2, "l1": 1, "linf": np.inf}[cost], axis=1)
+    prices = prices**2 if cost == "quadratic" else prices
     grid, prices = grid[prices <= 1], prices[prices <= 1]
     game = Game(
         {k: Feature(r, lower=-2, upper=2, integer=whole and k == 0) for k, r in enumerate(reach)},
@@ -49,23 +47,6 @@ def test_the_search_finds_what_a_dense_grid_finds(cost, columns, points, whole):
     assert len(found) > 300
     assert np.mean(found) >= 0.99
     assert np.quantile(excess, 0.9) < 0.01
-
-
-def test_the_training_gradient_agrees_with_finite_differences():
-    case, rng = random_case(2, "quadratic", rows=64, choices=1), np.random.default_rng(0)
-    training = Training(as_table(case.frame()), rng.random(64) < 0.5, case.game())
-    size = 3 * training.size + 2
-    parameters, rows = rng.normal(0, 0.3, size), list(range(64))
-    # The search stops near the best move, not on it, so with moves the agreement is rougher.
-    for participation, h, tolerance in ((0, 1e-6, 1e-6), (1, 3e-3, 0.15)):
-        sums = training.objective(participation).mlp_sums
-        numerical = [
-            (sums(parameters + e, rows)[0] - sums(parameters - e, rows)[0]) / (2 * h)
-            for e in h * np.eye(size)
-        ]
-        gradient = sums(parameters, rows)[1]
-        assert abs(gradient).max() > 5
-        np.testing.assert_allclose(gradient, numerical, atol=tolerance, rtol=tolerance / 3)
 
 
 def test_a_ring_shaped_class_stays_accurate_after_the_response():

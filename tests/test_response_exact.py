@@ -129,7 +129,7 @@ def test_separable_ties_go_to_the_shortest_move():
     assert free > 20
 
 
-@pytest.mark.parametrize("cost", ["quadratic", "l2", "l1"])
+@pytest.mark.parametrize("cost", ["quadratic", "l2", "l1", "linf"])
 @pytest.mark.parametrize("gap", [1, 2, 4])
 def test_ties_between_whole_columns_go_to_the_earlier(cost, gap):
     game = Game(dict.fromkeys([2, 0, 4, 1, 3], Feature(9, upper=1, integer=True)), cost)
@@ -146,7 +146,7 @@ def test_ties_between_choices_go_to_the_earlier_and_free_ones_are_not_wasted():
         ) == ("yes", "no")
 
 
-@pytest.mark.parametrize("cost", ["quadratic", "l2", "l1"])
+@pytest.mark.parametrize("cost", ["quadratic", "l2", "l1", "linf"])
 @pytest.mark.parametrize("integer", [False, True])
 @pytest.mark.parametrize("reach", [3, 7, 5000])
 def test_a_move_that_costs_the_whole_gain_and_ends_on_its_bound_is_taken(cost, integer, reach):

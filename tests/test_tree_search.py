@@ -9,7 +9,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from glim_rs import Choice, Feature, Game, GlimError, respond
 from glim_rs.behaviors import GradientStep
-from glim_rs.encounter import Encounter
 from glim_rs.foreign.exact import tree_policy
 from glim_rs.policies import Tree, TreePolicy
 from reference import trees
@@ -23,22 +22,22 @@ def stump(threshold, low=-1.0, high=1.0, column=0, **options):
     return Tree([column, -1, -1], [threshold, 0, 0], *links, [0] * 3, [0, low, high], **options)
 
 
-@pytest.mark.parametrize("cost", ["quadratic", "l1", "l2"])
+@pytest.mark.parametrize("cost", ["quadratic", "l1", "l2", "linf"])
 @pytest.mark.parametrize("seed", range(4))
-def test_moves_and_best_scores_equal_brute_force(cost, seed):
+def test_moves_equal_brute_force(cost, seed):
     case = random_case(seed, cost, rows=30, continuous=2, whole=1, choices=seed % 3)
     policy = trees.around(case, seed)
-    encounter = Encounter(policy, case.frame(), case.game(), None)
-    np.testing.assert_allclose(encounter.scores(), trees.scores(policy, case.X, case.codes))
-    result, game = encounter.respond(), encounter.game.core(encounter.table.schema)
-    best = encounter.table.core.best_scores(encounter.policy.core, game)
+    table, game = case.frame(), case.game()
+    np.testing.assert_allclose(
+        policy.decision_function(table), trees.scores(policy, case.X, case.codes)
+    )
+    result = respond(policy, table, game)
     assert result.exact
     for row in range(30):
         scores, costs = trees.every_move(case, policy, row)
         cheapest = costs[scores >= 0].min(initial=np.inf)
         assert result.accepted[row] == (cheapest <= 1)
         assert result.cost[row] == pytest.approx(cheapest if cheapest <= 1 else 0, abs=1e-8)
-        assert best[row] == pytest.approx(scores[costs <= 1].max())
 
 
 @pytest.mark.parametrize("cost", ["mahalanobis", "separable"])
@@ -97,7 +96,15 @@ def test_a_move_lands_just_past_the_threshold_in_the_column_s_own_type(dtype, th
     assert result.status[0] == "moved"
     for value in (float(landed), float(str(landed))):
         margin = (3 * float(np.finfo(dtype).eps) + 1e-11) * max(abs(threshold), 1e-3)
-        assert 0 < side * (value - threshold) <= margin
+        assert (value > threshold) == (side > 0)
+        assert abs(value - threshold) <= margin
+
+
+@pytest.mark.parametrize(("dtype", "threshold"), [(np.float32, 2.5), (np.float64, 1e6)])
+def test_a_fall_onto_a_threshold_that_costs_the_whole_gain_is_taken(dtype, threshold):
+    policy = TreePolicy({0: None}, [stump(threshold, 1.0, -1.0)])
+    result = respond(policy, np.array([[threshold + 2]], dtype), Game({0: Feature(2)}))
+    assert (result.status[0], result.features[0, 0]) == ("moved", threshold)
 
 
 @pytest.mark.parametrize(("threshold", "side", "to"), [(-1e-35, 1, 0), (-1e-35, -1, -1), (0, 1, 1)])

@@ -56,6 +56,11 @@ def _continuous(case, a, gap, low, high):
     if case.cost == "l1":
         split = np.c_[np.r_[low, -high].clip(0), np.r_[high, -low].clip(0)]
         return linprog(np.ones(2 * len(a)), [np.r_[-a, a]], [-gap], bounds=split).fun
+    if case.cost == "linf":
+        ones, eye = np.ones((len(a), 1)), np.eye(len(a))
+        rows = np.block([[eye, -ones], [-eye, -ones], [-a, 0]])
+        limits, bounds = np.r_[np.zeros(2 * len(a)), -gap], [*np.c_[low, high], (0, None)]
+        return linprog(np.r_[0 * a, 1], rows, limits, bounds=bounds).fun
     matrix = case.cost_weights if case.cost == "mahalanobis" else np.eye(len(a))
     found = minimize(
         lambda u: (u @ matrix @ u, 2 * matrix @ u),

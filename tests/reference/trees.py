@@ -1,6 +1,7 @@
 """Random trees, their scores in plain NumPy, and the cheapest move by brute force and by MILP."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -25,6 +26,17 @@ def around(case, seed, count=8, depth=3):
     inputs = dict.fromkeys(f"x{k}" for k in range(width)) | dict.fromkeys(case.choices, LEVELS)
     policy = TreePolicy(inputs, trees)
     return policy._shifted(np.quantile(scores(policy, case.X, case.codes), 0.85) + 0.01)
+
+
+def tiny(case, seed):
+    """A few shallow trees with whole thresholds or halves, and leaves in ones or in tenths."""
+    rng = np.random.default_rng(seed)
+    policy, parts = around(case, seed, rng.integers(1, 6), rng.integers(1, 4)), rng.choice([1, 10])
+    changed = [
+        replace(tree, threshold=tree.threshold + 2, value=np.rint(2 * tree.value) / parts)
+        for tree in policy.trees
+    ]
+    return TreePolicy(policy.inputs, changed, -rng.integers(5) / parts)
 
 
 def scores(policy, X, codes=None):
@@ -54,17 +66,13 @@ def every_move(case, policy, row):
     """The score and cost of every combination of values at and beside the thresholds."""
     x, (down, up), values = case.X[row].astype(float), case.box(row), []
     for k in range(len(case.reach)):
-        cuts = np.arange(-5, 6) / 2
-        tried = x[k] + np.arange(-9, 10) if case.whole[k] else np.r_[cuts, cuts + 1e-11, -1e-11]
+        cuts = np.concatenate([[0], *(t.threshold[t.column == k] for t in policy.trees)])
+        past = np.maximum(2 * np.spacing(abs(cuts).astype(case.X.dtype)), 1e-11)
+        tried = x[k] + np.arange(-9, 10) if case.whole[k] else np.r_[cuts, cuts + past, -1e-11]
         tried = tried[(tried >= x[k] + down[k]) & (tried <= x[k] + up[k])]
         values.append(np.unique(np.r_[x[k], tried]))
-    own = case.codes[row]
-    values += [[x[-1]], *([code] if code < 0 else range(3) for code in own)]
-    grid = np.array(list(itertools.product(*values)))
-    X, codes = grid[:, : len(x)], grid[:, len(x) :].astype(int)
-    prices = np.where(codes != own, case.prices[np.arange(len(own)), codes], 0).sum(axis=1)
-    cost = case.numeric_cost(np.nan_to_num(X - x)[:, :-1] / case.reach) + prices
-    return scores(policy, X, codes), cost * case.cost_scale * case.multipliers[row]
+    X, codes = case.combinations(row, values)
+    return scores(policy, X, codes), case.paid(row, X, codes)
 
 
 def cheapest_by_milp(policy, x, reach):
