@@ -127,7 +127,7 @@ def test_our_own_models_keep_their_game_and_take_a_threshold(table):
     X, y = table
     model = StrategicClassifier(GAME, favorable=0, behavior=Prospect()).fit(X, y)
     policy = adopt(model, X, threshold=0.8)
-    assert (policy.game_, policy.behavior, policy.favorable_) == (GAME, Prospect(), 0)
+    assert evaluate(policy, X, y) == evaluate(policy, X, y, GAME, Prospect(), favorable=0)
     assert ((policy.decision_function(X) >= 0) == (model.predict_proba(X)[:, 0] >= 0.8)).all()
     assert evaluate(adopt(model, X), X, y) == evaluate(model, X, y)
     assert adopt(model.policy_, X) is model.policy_

@@ -20,10 +20,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from xgboost import XGBClassifier
 
 from glim_rs import GlimWarning, read_table
-from glim_rs.tables.read.batches import open_batches
-from glim_rs.tables.read.options import Options
 from glim_rs.foreign import adopt, describe
 from glim_rs.foreign.reading import reading_for
+from glim_rs.tables.read.batches import open_batches
+from glim_rs.tables.read.options import Options
 
 ROWS = 240
 KEEP = {"dtype": {"job": str}, "keep_default_na": False}

@@ -65,8 +65,9 @@ def adopt(
             model = _again(model, X, threshold or model.threshold, probe)
         model = _with_labels(model, labels, X)
     _check_favorable(model, favorable)
-    limited: Model = replace(model, policy=_with_limits(model.policy, effort, queries))
-    return limited
+    limited = _with_limits(model.policy, effort, queries)
+    adopted: Model = model if limited is model.policy else replace(model, policy=limited)
+    return adopted
 
 
 def describe(policy: Any) -> tuple[str, str]:
