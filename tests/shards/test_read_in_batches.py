@@ -85,7 +85,7 @@ def test_a_fault_is_placed_in_the_whole_file(late, place):
 
 def test_a_column_that_changes_kind_is_refused_with_a_remedy_that_works():
     Path("t.csv").write_text(text("{k},2,x", "007,2,x"))
-    with pytest.raises(GlimError, match="--text a"):
+    with pytest.raises(GlimError, match=r"text=\[.a.\]"):
         streamed("t.csv")
     assert_frame_equal(streamed("t.csv", text=("a",)), read_table("t.csv"))
 

@@ -112,7 +112,7 @@ def test_the_report_says_that_its_charts_use_a_sample(people, shard, cli, monkey
     pytest.importorskip("matplotlib")
     monkeypatch.setitem(AUDITED_ROWS, "exact", 400)
     assert cli("run", shard(people), *LABEL, *CAP, "--solver", "gradient", "--out", "out")[0] == 0
-    assert "sample of 401" in " ".join(Path("out/report.html").read_text().split())
+    assert "sample of 400" in " ".join(Path("out/report.html").read_text().split())
 
 
 @pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")

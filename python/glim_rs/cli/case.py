@@ -148,7 +148,7 @@ class Case:
         self.is_held_out = self._command == "audit" and source.test is not None
         if source.test is not None:
             frames = [source.test.frame] if self.is_held_out else [source.frame, source.test.frame]
-            source = Source(pl.concat(frames), data, note=source.note)
+            source = Source(pl.concat(frames, how="vertical_relaxed"), data, note=source.note)
         self.source = source
         self.label, self.ignored, self.features = self._roles(source.frame)
         if self._command == "sweep" and self.label is None:
