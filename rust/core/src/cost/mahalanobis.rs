@@ -194,6 +194,8 @@ impl Pivoting {
     /// Lists the columns whose place is wrong at `t`; true if there is none.
     fn holds_at(&mut self, p: &Problem, t: f64) -> bool {
         self.wrong.clear();
+        // Where the path's terms cancel, their rounding must not flip a column to and fro.
+        let residue = 1e-14 * t * self.open_rate.iter().fold(0.0, |most, v| v.abs().max(most));
         let mut held = 0;
         for (k, &place) in self.places.iter().enumerate() {
             let (line, index) =
@@ -201,6 +203,7 @@ impl Pivoting {
             held += usize::from(place != Place::Free);
             let value = line.at(index, t);
             let noise = TOLERANCE * (line.constant[index].abs() + (t * line.rate[index]).abs());
+            let noise = if place == Place::Free { noise + residue } else { noise };
             match place {
                 Place::Free if value < p.lower[k] - noise => self.wrong.push((k, Place::Lower)),
                 Place::Free if value > p.upper[k] + noise => self.wrong.push((k, Place::Upper)),

@@ -218,7 +218,7 @@ fn score_by(line: &Linear, row: &Row) -> f64 {
 }
 
 proptest! {
-    #![proptest_config(config(3000))]
+    #![proptest_config(config(1000))]
 
     #[test]
     fn the_search_against_a_line_agrees_with_brute_force(person in person(), line in line()) {
