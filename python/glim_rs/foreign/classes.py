@@ -42,7 +42,7 @@ def check_order(classes: Classes, labels: Any, scores: NDArray[np.float64]) -> N
 
 
 def _or_flag(positive: Any) -> str:
-    return named("", f", or give `glim-rs audit` the flag --positive {shlex.quote(str(positive))}")
+    return named("", f", or give the flag --positive {shlex.quote(str(positive))}")
 
 
 def chosen(own: NDArray[Any], names: NDArray[Any], favorable: Any) -> Classes:
