@@ -69,7 +69,8 @@ def test_claims_hold_in_tiny_games(check, cost):
     if check is check_trees and cost in ("mahalanobis", "separable"):
         assert set(seen) == {"already_accepted", *OPEN}
     else:
-        assert min(seen["moved"], seen["too_costly"]) > 5
+        assert seen["moved"] > 20
+        assert seen["too_costly"]
         assert sum(seen[status] for status in OPEN) <= 0.01 * seen["moved"]
 
 
