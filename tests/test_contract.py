@@ -92,7 +92,7 @@ def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
     [("linear", "gradient"), ("linear", "attention"), ("mlp", "gradient"), ("trees", "gradient")],
 )
 def test_training_for_the_game_beats_ignoring_it(cost, kind, solver):
-    case = random_case(5, cost, ROWS, continuous=2, whole=1, choices=1)
+    case = random_case(5, cost, 100, continuous=2, whole=1, choices=1)
     case.weights += np.copysign(1, case.weights)
     table, game, y = case.frame(), case.game(), case.scores(case.X, case.codes) >= 0
     naive = StrategicClassifier(Game(cost_column="effort"), favorable=True).fit(table, y)

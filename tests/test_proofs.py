@@ -93,6 +93,21 @@ def test_of_two_moves_onto_the_boundary_the_one_that_rounding_accepts_is_taken()
 
 
 @pytest.mark.parametrize("cost", ["quadratic", "l2", "l1", "linf"])
+def test_every_point_that_rounding_accepts_is_considered(cost):
+    rng, points = np.random.default_rng(0), np.indices((7, 7)).reshape(2, -1).T
+    for _ in range(GAMES):
+        weights, reach = rng.integers(1, 8) * rng.choice([-2, -1, 1, 2], 2), rng.integers(2, 11, 2)
+        policy = LinearPolicy(weights / 10, -(weights @ rng.integers(7, size=2)) / 10)
+        features = {k: Feature(reach[k], lower=0, upper=6, integer=True) for k in range(2)}
+        result = respond(policy, points, Game(features, cost))
+        u = (points[policy.decision_function(points) >= 0] - points[:, None]) / reach
+        lengths = np.linalg.norm(u, {"l1": 1, "linf": np.inf}.get(cost, 2), axis=2)
+        cheapest = lengths.min(axis=1, initial=np.inf) ** (2 if cost == "quadratic" else 1)
+        assert result.exact
+        np.testing.assert_allclose(result.cost, np.where(cheapest <= 1 + 1e-12, cheapest, 0))
+
+
+@pytest.mark.parametrize("cost", ["quadratic", "l2", "l1", "linf"])
 def test_bounds_hold_when_a_search_of_trees_is_cut_short(cost):
     seen = Counter()
     for seed in range(GAMES // 10):
