@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from glim_rs import _core
-from glim_rs.errors import GlimError, import_extra
+from glim_rs.errors import GlimError, command_line, import_extra, named
 from glim_rs.tables.batches import Batches, Steps, T, U, folded, through
 from glim_rs.tables.messages import announce
 
@@ -111,7 +111,14 @@ def _kept(batches: Sequence[Any], steps: Steps) -> list[Any]:
     return [kept for batch in batches if (kept := through(steps, batch)) is not None]
 
 
+def _in_command(task: Callable[..., Any], *arguments: Any) -> Any:
+    with command_line():
+        return task(*arguments)
+
+
 def _submit(client: Any, worker: str, task: Callable[..., Any], *futures: Any) -> Any:
+    # A worker's messages are to name flags if this process's do.
+    task = partial(_in_command, task) if named("", "a command") else task
     with _failures():
         return client.submit(task, *futures, pure=False, workers=[worker], allow_other_workers=True)
 
