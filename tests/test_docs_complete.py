@@ -60,8 +60,9 @@ def test_every_public_name_is_listed_with_its_arguments():
 
 def test_the_layers_are_those_that_the_linter_holds():
     linter = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]
-    layers = " < ".join(reversed(linter["contracts"][0]["layers"])).replace(" | ", ", ")
-    assert layers in " ".join(text_of("architecture.md").split())
+    held = [set(layer.split(" : ")) for layer in linter["contracts"][0]["layers"]]
+    rows = re.findall(r"^\| \d \| (.*?) \|", text_of("architecture.md"), re.M)
+    assert [set(re.findall(r"`(\w+)`", row)) for row in rows] == held
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,8 +12,9 @@ from glim_rs.errors import GlimError
 
 SAMPLE = "sample.csv"
 _HERE = Path(__file__).resolve().parent
-FOLDER = _HERE / "sets" if (_HERE / "sets").is_dir() else _HERE.parents[2] / "data"
-"""A folder for each set: in the wheel's copy of `data/`, or else in the checkout's own."""
+_IN_CHECKOUT = _HERE.parents[2] / "data"
+FOLDER = _IN_CHECKOUT if (_IN_CHECKOUT / "loans" / "description.toml").is_file() else _HERE / "sets"
+"""A folder for each set: in the checkout's `data/`, or else in the wheel's copy of it."""
 
 
 @dataclass(frozen=True, kw_only=True)
