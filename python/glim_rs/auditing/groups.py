@@ -32,7 +32,8 @@ def burden_by_group(search: Search, is_labeled: bool) -> list[Record]:
         return searched.rows.counted & (searched.rows.qualified | (not is_labeled))
 
     def members(searched: Searched) -> pl.Series:
-        assert (groups := searched.rows.groups) is not None
+        groups = searched.rows.groups
+        assert groups is not None
         if groups.dtype.is_nested() or groups.dtype in (pl.Object, pl.Binary):
             raise GlimError(f"The group column {groups.name!r} must hold text or numbers.")
         return present(groups.filter(chosen(searched)))

@@ -72,7 +72,8 @@ class BoundGame:
         if wrong := [at for at in self.choices if at in schema.numeric]:
             raise GlimError(
                 f"Column {self._table.keys[wrong[0]]!r} is a number to the model, but the game "
-                "prices it as a category. Take it out of the game, or give it a reach, as a Feature."
+                "prices it as a category. Take it out of the game, or give it a reach, as a "
+                "Feature."
             )
 
     def core(self, schema: Schema) -> _core.Game:

@@ -44,13 +44,14 @@ class GraphTrainer(LinearTrainer):
     streams, needs_graph = False, True
 
     def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
-        assert isinstance(network := self.settings.behavior, Network)
+        network = self.settings.behavior
+        assert isinstance(network, Network)
         links = network._links(self.training.count)
         return self._descend(self.training.problem(game, free), start, GRAPH_TOLERANCE, links)
 
 
 class AttentionTrainer(Trainer):
-    """The weights are slots of the tokens, and only the looped block's forward pass changes them."""
+    """The weights are slots of the tokens, and only a forward pass changes them."""
 
     streams, stand_ins = True, ()
 

@@ -1,5 +1,7 @@
 """Turn text in any of the supported encodings into UTF-8."""
 
+import codecs
+import encodings.aliases
 import re
 from collections.abc import Sequence
 
@@ -8,25 +10,26 @@ from glim_rs.tables.read.buffer import Data, is_ascii
 from glim_rs.tables.read.options import Options, flag
 
 UNICODE = ("utf_8", "utf_16", "utf_32")
-_NARROW = ("utf_8", "cp1252")
 _UNMARKED = ("utf_16_le", "utf_16_be")
 _MOST_MESS = 2  # The library's default suits prose; tables are full of punctuation.
 
 
-def recode(data: Data, encodings: Sequence[str]) -> tuple[Data, str]:
-    """The text as UTF-8, and which of `encodings` it was in. A byte-order mark may remain."""
+def recode(data: Data, candidates: Sequence[str]) -> tuple[Data, str]:
+    """The text as UTF-8, and the first of `candidates` that fits. A byte-order mark may stay."""
     if is_ascii(data):
         return data, "ascii"
     from charset_normalizer import from_bytes
 
     matches = from_bytes(
-        data[:], cp_isolation=[*encodings], threshold=_MOST_MESS, preemptive_behaviour=False
+        data[:], cp_isolation=[*candidates], threshold=_MOST_MESS, preemptive_behaviour=False
     )
     if not matches:
         raise UnicodeError
     # The library ranks by likeness to prose, which can put valid UTF-8 second.
-    match = min(matches, key=lambda m: (m.encoding != "utf_8", m.encoding not in _NARROW))
-    return data if match.encoding == "utf_8" else str(match).encode(), match.encoding
+    fitting = {name: match for match in matches for name in match.could_be_from_charset}
+    # It also knows best which way round UTF-16 without a mark is.
+    name = next((e for e in candidates if e in fitting and e not in _UNMARKED), matches[0].encoding)
+    return data if name == "utf_8" else str(fitting[name]).encode(), name
 
 
 def to_utf8(data: Data, options: Options) -> Data:
@@ -36,7 +39,10 @@ def to_utf8(data: Data, options: Options) -> Data:
             return data[:].decode(options.encoding).encode()
         # In UTF-16, each separator and line end has a zero byte.
         wide = _UNMARKED if b"\0" in data[:4096] else ()
-        data, encoding = recode(data, (*UNICODE, *_NARROW, *wide))
+        stored = codecs.lookup(options.stored_encoding or "cp1252").name
+        stored = encodings.normalize_encoding(stored)
+        stored = encodings.aliases.aliases.get(stored, stored)
+        data, encoding = recode(data, (*UNICODE, stored, "cp1252", *wide))
     except LookupError:
         raise options.error(
             f"{flag('encoding')} {options.encoding!r} is not known. Try utf-8, utf-16 or cp1252."
@@ -46,7 +52,8 @@ def to_utf8(data: Data, options: Options) -> Data:
             f"is not a text file in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. It may "
             f"be cut short; if not, name its encoding, as in {flag('encoding', 'cp1251')}."
         ) from error
-    if encoding == "cp1252" and (first := re.search(rb"[\x80-\xff]", data)):
+    is_guess = encoding == "cp1252" and (options.stored_encoding is None or stored != encoding)
+    if is_guess and (first := re.search(rb"[\x80-\xff]", data)):
         around = data[max(first.start() - 20, 0) : first.start() + 40].decode(errors="ignore")
         word = re.findall(r"\w*[^\0-\x7f]+\w*", around)[0]
         options.notice(

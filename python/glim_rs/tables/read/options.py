@@ -25,6 +25,8 @@ class Options:
     text: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     parse: tuple[str, ...] | None = None
+    stored_encoding: str | None = None
+    """A model's or a game file's, for text that is not Unicode."""
 
     def error(self, message: str) -> GlimError:
         return GlimError(f"{self.file}: {message}")

@@ -48,8 +48,8 @@ def _read(path: Path, kind: str, options: Options, **part: Any) -> tuple[pl.Data
     # Only its length, in cards of 80 bytes, shows that a SAS transport file is whole.
     if kind == "xport" and path.stat().st_size % 80:
         raise options.error("is cut short, or no SAS transport file. Copy or export it again.")
-    if options.encoding and kind != "por":
-        part["encoding"] = options.encoding
+    if (encoding := options.encoding or options.stored_encoding) and kind != "por":
+        part["encoding"] = encoding
     with options.reading("a SAS, SPSS or Stata file"):
         frame, about = getattr(pyreadstat, f"read_{kind}")(
             str(path), output_format="polars", **part
