@@ -144,10 +144,12 @@ def examine(
     model, tally, table = search.model, search.tally, search.rows.head
     pace = "exact" if model.method == "exact" else "searched"
     counts: dict[str, Any] = search.counts | ({} if is_labeled else {"qualified": None})
-    metrics = tally.rates("before") | tally.rates("after") | {"moved": tally.moved}
+    metrics = tally.rates("before") | tally.rates("after")
     if is_labeled:
-        metrics = tally.rates("before") | tally.rates("after") | vars(tally.evaluation())
+        metrics |= vars(tally.evaluation())
         del metrics["seconds"]
+    else:
+        metrics["moved"] = tally.moved
     moves = search.batches.map(lambda searched: searched.movers).keep()
     used, cutoffs = movers.columns_used(moves), []
     # Each variation would repeat the first search's warnings.

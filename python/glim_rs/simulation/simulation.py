@@ -60,20 +60,17 @@ class Simulation:
     def varied(
         self,
         *,
-        rows: Flags | None = None,
         game: Game | None = None,
         behavior: Behavior | None = None,
         cost_scale: float = 1.0,
         cutoff: float = 0.0,
     ) -> "Simulation":
-        """With only `rows`, another game or behavior, higher costs, or a higher cut-off."""
-        game, table, scales = game or self.game, self.table, self.setting.scales
-        if rows is not None:
-            table, scales = table.take(rows), None if scales is None else scales[rows]
+        """With another game or behavior, higher costs, or a higher cut-off."""
+        game, setting = game or self.game, self.setting
         game = dataclasses.replace(game, cost_scale=game.cost_scale * cost_scale)
         model = self.model._shifted(cutoff) if cutoff else self.model
         behavior = behavior or self.behavior
-        return Simulation(model, table, game, behavior, self.setting.threads, scales)
+        return Simulation(model, self.table, game, behavior, setting.threads, setting.scales)
 
     @property
     def is_rational(self) -> bool:

@@ -103,8 +103,7 @@ class TrainingSet:
 
     def objective(self, game: Game, rows: Batch[Buffers] | None = None) -> _core.Objective:
         """The loss of some rows in memory; by default, of all."""
-        terms = (self.layout.standardization, self.game_fields(game), game.participation)
-        return _objective(*terms, rows or self.whole)
+        return self._objective_in(game)(rows or self.whole)
 
     def sample(self, size: int) -> Batch[Buffers]:
         """At least so many evenly spread rows, if there are so many."""
@@ -122,13 +121,17 @@ class TrainingSet:
         if sample is not None or self.rows.whole is not None:
             rows = self.objective(game, None if sample is None else self.sample(sample))
         else:
-            terms = (self.layout.standardization, self.game_fields(game), game.participation)
-            rows = partial(self._total, partial(_objective, *terms))
+            rows = partial(self._total, self._objective_in(game))
         # A sample can miss a rare level altogether, which must not look like a flat direction.
         unseen = 0.25 / CURVATURE_ROWS if self.count >= 2 * CURVATURE_ROWS else 0.0
         curvature = self.objective(game, self.sample(CURVATURE_ROWS))
         damping = max(self.ridge, unseen, 1e-8)
         return _core.Problem(rows, curvature, self.ridge, damping, free.tolist(), self.progress)
+
+    def _objective_in(self, game: Game) -> Callable[[Batch[Buffers]], _core.Objective]:
+        """Gives any batch's loss, also in another process."""
+        fields = self.game_fields(game)
+        return partial(_objective, self.layout.standardization, fields, game.participation)
 
     def _total(self, objective: Callable[..., Any], method: str, at: Vector) -> Vector:
         return self.rows.total(partial(_sums, objective, method, at), np.add)
