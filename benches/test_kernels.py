@@ -1,24 +1,29 @@
 """The kernels of `glim-rs bench` under pytest-benchmark, each held to its reference."""
 
 from functools import partial
+from itertools import product
 
 import pytest
 from threadpoolctl import threadpool_limits
 
 from glim_rs.errors import MissingExtraError
-from glim_rs.research.bench import regression
+from glim_rs.research.bench import headline, regression, runner
 from glim_rs.research.bench.kernels import KERNELS
 from glim_rs.research.bench.timed import NotApplicableError
 
 REPEATS = 15
+CASES = [*product([runner.DEFAULT], KERNELS), *product(headline.REAL, headline.KERNELS)]
 
 
-@pytest.mark.parametrize("name", KERNELS)
-def test_kernel(benchmark, suite, reference, name):
+@pytest.mark.parametrize(("table", "name"), CASES)
+def test_kernel(benchmark, suites, reference, table, name):
     try:
+        suite = suites(table)
         kernel = suite.build(name)
     except (MissingExtraError, NotApplicableError) as error:
         pytest.skip(str(error))
+    if table != runner.DEFAULT:
+        name = f"{table}: {name}"
     with threadpool_limits(suite.threads):
         benchmark.pedantic(kernel.ours.call, rounds=2)
     if not benchmark.enabled:

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs.research.bench import baselines, convex, machine
+from glim_rs.research.bench import baselines, convex, headline, machine
 
 STORED = json.loads((Path(__file__).parent / "stored" / "bench-v1.json").read_text())
 GAME = """version = 1
@@ -102,6 +103,47 @@ def test_a_shape_is_labeled_as_generated_and_its_rare_class_leaves_rows_to_respo
     _, results = bench(["continuous respond"], "generated-paysim", "--rows=5000")
     assert names(results) == ["continuous respond"]
     assert results["description"].startswith("Generated table of 5,000 x 10")
+
+
+def test_the_headline_kernels_have_their_targets_and_checks(bench):
+    _, results = bench(["headline"], "generated-paysim", "--rows=2000")
+    fit, response, _, attention = kernels = results["kernels"]
+    assert names(results) == ["fit", "respond", "run", "attention fit"]
+    assert [[*kernel["targets"].values()] for kernel in kernels] == [[1], [4], [6], [1.5]]
+    assert fit["memory_ratio"] == pytest.approx(1 + 1000 / fit["input_bytes"])
+    after = fit["details"]["accuracy_after"]
+    assert after["ours"] >= after["shifted"] >= after["naive"] > 0.5
+    assert attention["details"]["accuracy_after"]["gradient"] == after["ours"]
+    assert response["details"]["moved"] > 0
+
+
+@pytest.mark.usefixtures("bench")
+def test_the_headline_has_a_row_for_each_table_at_hand(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("GLIM_DATA_DIR", str(tmp_path))
+    monkeypatch.delitem(headline.TABLES, "generated-cisfraud")
+    status, out, _ = cli("bench", "headline", "--rows=1000", "--kernel=fit", "--repeats=1")
+    assert status == 0
+    for start in "PhiUSIIL shape, generated +1,000 x 50", "PaySim shape, generated +1,000 x 10":
+        assert re.search(rf"^{start} +[\d.]+ m?s, [\d.]+ x (met|MISSED)( +-){{3}}$", out, re.M)
+    assert re.findall(r"Not run: (\S+)\.", out) == [
+        "credit-copies",
+        "phiusiil-copies",
+        "census-kdd",
+    ]
+
+
+def test_copied_rows_are_labeled_as_copies(bench, real_data):
+    if not (real_data("phiusiil") / "sample.csv").is_file():
+        pytest.skip("the whole set needs no copies")
+    _, results = bench(["respond"], "phiusiil-copies", "--rows=1998")
+    assert (results["title"], results["generated"]) == ("PhiUSIIL, 2 copies of 999 rows", False)
+
+
+def test_ten_times_the_size_is_held_to_time_and_memory(bench):
+    _, results = bench(["ten times the priced levels: respond"], "--rows=1000")
+    (kernel,) = results["kernels"]
+    assert kernel["targets"] == {"a tenth of the priced levels": 12}
+    assert (kernel["memory_ratio"], kernel["memory_target"]) == (1, 12)
 
 
 def test_a_missing_package_leaves_the_other_kernels_running(bench, monkeypatch):

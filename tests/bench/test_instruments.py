@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs.research.bench import machine, summary, timed, trees, workload
+from glim_rs.research.bench import headline, machine, summary, timed, trees, workload
 from glim_rs.research.bench.shapes import SHAPES
 from glim_rs.research.bench.timed import Timed
 
@@ -32,6 +32,20 @@ def test_the_sides_take_turns_and_a_slow_one_stops_early(monkeypatch):
     quick, slow = side("q", [0.25] * 9 + [0.125]), side("s", [3.0, 2.0])
     assert timed.best_times([Timed(quick), Timed(slow, scale=10)], 10) == [0.125, 20]
     assert "".join(order) == "qqsqqsqqqqqq"
+
+
+def test_a_slow_check_is_also_the_timing_but_only_once(monkeypatch):
+    clock, durations = [0.0], [9.0, 7.0]
+
+    def call():
+        clock[0] += durations.pop(0)
+        return "answer"
+
+    fake = SimpleNamespace(perf_counter=lambda: clock[0], sleep=lambda _: None)
+    monkeypatch.setattr(timed, "time", fake)
+    side = Timed(call)
+    assert side.answer() == "answer"
+    assert [timed.best_times([side], 5) for _ in range(2)] == [[9], [7]]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="peak memory is measured on Linux")
@@ -83,19 +97,53 @@ def test_every_tools_moves_are_priced_and_counted_alike():
     assert counts == {"rows": 5, "ours": 3, "theirs": 1, "cost_ratio": 1.5}
 
 
-def test_publishing_replaces_the_pages_figures_and_nothing_else(tmp_path):
-    pytest.importorskip("matplotlib")
-    publish = runpy.run_path(str(ROOT / "benches" / "publish.py"))["publish"]
-    page, later = tmp_path / "page.md", tmp_path / "later.json"
-    page.write_text("Before\n<!-- figures: generated -->\nstale\n<!-- end -->\nAfter\n")
+@pytest.fixture
+def publish(tmp_path):
+    """Publishes results into pages that all hold `text`, and returns what it has become."""
+    script = runpy.run_path(str(ROOT / "benches" / "publish.py"))
+
+    def run(text, *results):
+        (tmp_path / "docs").mkdir(exist_ok=True)
+        for page in script["PAGES"]:
+            (tmp_path / page).write_text(text)
+        paths = [tmp_path / f"{k}.json" for k in range(len(results))]
+        for path, each in zip(paths, results, strict=True):
+            path.write_text(json.dumps(each))
+        script["publish"](paths, tmp_path)
+        (published,) = {(tmp_path / page).read_text() for page in script["PAGES"]}
+        return published
+
+    return run
+
+
+def test_publishing_replaces_the_pages_figures_and_nothing_else(publish):
     stored = json.loads(STORED.read_text())
     first, *others = stored["kernels"]
-    later.write_text(json.dumps(stored | {"kernels": [first | {"seconds": 12.34}]}))
-    publish([STORED, later], page)
-    text = page.read_text()
+    after = "\n<!-- end -->\nAfter\n<!-- figures: headline -->\nkept\n<!-- end -->\n"
+    later = stored | {"kernels": [first | {"seconds": 12.34}]}
+    text = publish(f"Before\n<!-- figures: generated -->\nstale{after}", stored, later)
     assert text.startswith("Before\n<!-- figures: generated -->\nGenerated table")
-    assert text.endswith("<!-- end -->\nAfter\n")
+    assert text.endswith(after)
     assert "stale" not in text
     assert text.count("12.34 s") == text.count(f"| {first['name']} |") == 1
     assert all(f"| {kernel['name']} |" in text for kernel in others)
-    assert (tmp_path / "page.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_headline_is_published_from_pieces_but_never_in_part(publish):
+    run = {"name": "run", "seconds": 7.0, "baselines": {"read": 1.0}, "targets": {"read": 6}}
+    stored = json.loads(STORED.read_text()) | {"kernels": [run]}
+    first, *others = (stored | {"table": name, "title": name} for name in headline.TABLES)
+    page = "<!-- figures: headline -->\nstale\n<!-- end -->"
+    text = publish(page, {"tables": others}, first)
+    assert text.count("| 5,000 x 50 | - | - | 7.00 s, 7.00 x MISSED | - |") == 6
+    with pytest.raises(SystemExit, match="needs results on credit-copies"):
+        publish(page, {"tables": others})
+
+
+def test_the_scale_claim_is_published_alone(publish):
+    results = json.loads((ROOT / "tests" / "stored" / "reproduction-v1.json").read_text())
+    (claim,) = (claim for claim in results["claims"] if claim["name"] == "scale")
+    cell = "| <!-- figures: scale measured -->{}<!-- end --> |"
+    assert publish(cell.format("stale"), results) == cell.format(claim["measured"])
+    with pytest.raises(SystemExit, match="no verdict on scale"):
+        publish(cell, results | {"quick": True})

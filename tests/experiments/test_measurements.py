@@ -95,6 +95,12 @@ def test_agreement_at_scale(measured, kind, ours):
         assert result[ours][key] > 0.999 > result["nobody_moves"][key]
 
 
+def test_agreement_on_the_cisfraud_shape(measured):
+    result = measured("shape_scale")
+    assert min(result["attention"].values()) > 0.999
+    assert result["nobody_moves"]["cosine_dx"] < 0.95
+
+
 def test_adaptation(measured):
     first = {name: rows[0] for name, rows in measured("adaptation")["results"].items()}
     stale, retrained, adapted = (

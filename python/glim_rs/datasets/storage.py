@@ -8,11 +8,14 @@ import platformdirs
 from glim_rs.datasets.catalog import Entry
 
 
+def data_folder() -> Path:
+    chosen = os.environ.get("GLIM_DATA_DIR")
+    return Path(chosen).expanduser() if chosen else user_cache()
+
+
 def folder_of(entry: Entry) -> Path:
     """The set's folder, which need not exist."""
-    chosen = os.environ.get("GLIM_DATA_DIR")
-    root = Path(chosen).expanduser() if chosen else user_cache()
-    return root / entry.name
+    return data_folder() / entry.name
 
 
 def find_files(entry: Entry) -> list[Path]:

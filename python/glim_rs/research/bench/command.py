@@ -4,7 +4,6 @@ import io
 import json
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from typing import Any
@@ -20,10 +19,10 @@ READ = "import sys, polars; polars.read_csv(sys.argv[1], glob=False, **{options!
 
 
 def in_process(table: LabeledTable, threads: int | None, target: float | None = None) -> Kernel:
-    ours = partial(_call_main, _arguments(table, threads))
+    ours = Timed(partial(_call_main, _arguments(table, threads)), measure_memory=True)
     read = partial(pl.read_csv, table.csv, glob=False, **_checked_options(table, ours))
     return Kernel(
-        Timed(ours, measure_memory=True),
+        ours,
         {"polars.read_csv": Timed(read, target=target, measure_memory=True)},
         note=f"The file has {table.csv.stat().st_size / 1e6:,.2f} MB.",
     )
@@ -31,10 +30,10 @@ def in_process(table: LabeledTable, threads: int | None, target: float | None = 
 
 def new_process(table: LabeledTable, threads: int | None, target: float | None = None) -> Kernel:
     """Both sides start an interpreter and import what they need."""
-    ours = partial(_python, ["-m", "glim_rs", *_arguments(table, threads)])
+    ours = Timed(partial(_python, ["-m", "glim_rs", *_arguments(table, threads)]))
     script = READ.format(options=_checked_options(table, ours))
     read = partial(_python, ["-c", script, str(table.csv)])
-    return Kernel(Timed(ours), {"python, polars.read_csv": Timed(read, target=target)})
+    return Kernel(ours, {"python, polars.read_csv": Timed(read, target=target)})
 
 
 def _arguments(table: LabeledTable, threads: int | None) -> list[str]:
@@ -44,7 +43,7 @@ def _arguments(table: LabeledTable, threads: int | None) -> list[str]:
     return ["run", str(table.csv), *label, *game, *settings]
 
 
-def _checked_options(table: LabeledTable, ours: Callable[[], str]) -> dict[str, Any]:
+def _checked_options(table: LabeledTable, ours: Timed) -> dict[str, Any]:
     """What Polars needs to read the same rows: nothing, unless the first ones mislead it."""
     options: dict[str, Any] = {}
     try:
@@ -52,7 +51,7 @@ def _checked_options(table: LabeledTable, ours: Callable[[], str]) -> dict[str, 
     except pl.exceptions.ComputeError:
         options = {"infer_schema_length": None}
         read = pl.read_csv(table.csv, glob=False, **options)
-    require(json.loads(ours())["data"]["rows"] == read.height, "the number of rows")
+    require(json.loads(ours.answer())["data"]["rows"] == read.height, "the number of rows")
     return options
 
 

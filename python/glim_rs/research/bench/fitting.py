@@ -5,7 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from glim_rs import StrategicClassifier
 from glim_rs.game import Game
@@ -13,7 +18,9 @@ from glim_rs.research.bench.timed import Kernel, Timed, require
 from glim_rs.research.bench.workload import Workload
 
 
-def strategic(X: Any, y: Any, game: Game, threads: int | None, solver: str = "gradient") -> Any:
+def strategic(
+    X: Any, y: Any, game: Game | None, threads: int | None, solver: str = "gradient"
+) -> Any:
     with warnings.catch_warnings(action="ignore"):
         return StrategicClassifier(game, solver=solver, favorable=True, threads=threads).fit(X, y)
 
@@ -21,6 +28,16 @@ def strategic(X: Any, y: Any, game: Game, threads: int | None, solver: str = "gr
 def plain(X: Any, y: Any) -> Any:
     with warnings.catch_warnings(action="ignore"):
         return LogisticRegression().fit(X, y)
+
+
+def pipeline(X: pl.DataFrame, y: Any, numeric: list[int], categorical: list[int]) -> Any:
+    """The plain fit behind scikit-learn's own encoding, with only the steps that it needs."""
+    has_gaps = any(X.to_series(at).has_nulls() for at in numeric)
+    numbers = make_pipeline(*[SimpleImputer()] * has_gaps, StandardScaler())
+    levels = OneHotEncoder(handle_unknown="ignore")
+    encoding = make_column_transformer((numbers, numeric), (levels, categorical))
+    with warnings.catch_warnings(action="ignore"):
+        return make_pipeline(encoding, LogisticRegression()).fit(X, y)
 
 
 def steps(model: Any, theirs: Any) -> str:

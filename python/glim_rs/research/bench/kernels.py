@@ -1,9 +1,22 @@
-"""The kernels on the default generated table. Each checks its answer against its baselines'."""
+"""The kernels of the default run. Each checks its answer against its baselines'.
+
+Those that bring their own table take only their size from the generated one.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
-from glim_rs.research.bench import attention, behaviors, command, fitting, linear, scaling, trees
+from glim_rs.research.bench import (
+    attention,
+    behaviors,
+    command,
+    fitting,
+    frames,
+    linear,
+    real_trees,
+    scaling,
+    trees,
+)
 from glim_rs.research.bench.timed import Kernel
 from glim_rs.research.bench.workload import Workload
 
@@ -20,6 +33,17 @@ KERNELS: dict[str, Callable[[Workload, int | None], Kernel]] = {
     "two threads: MLP respond": scaling.mlp_on_two_threads,
     "ten times the rows: fit": scaling.fit_tenfold,
     "ten times the rows: respond": scaling.respond_tenfold,
+    **{
+        f"ten times the {what}: {step}": partial(scaling.grown, what, step)
+        for what in scaling.GROWING
+        for step in ("fit", "respond")
+    },
+    "ten times the trees: respond": scaling.trees_tenfold,
+    "pandas: wide respond": partial(frames.response, frames.WIDE),
+    "pandas: mixed respond": partial(frames.response, frames.MIXED),
+    "pandas: mixed fit": partial(frames.fit, frames.MIXED),
+    "audit": real_trees.audit_of_adult,
+    "hardening": real_trees.hardening_on_spam,
     "attention block": linear.block,
     "softmax attention": attention.softmax,
     "softmax, context of 300": attention.many_queries,

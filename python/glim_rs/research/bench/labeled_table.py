@@ -14,8 +14,18 @@ from glim_rs.atomic import write_text
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile, format_game_file
+from glim_rs.research.bench.timed import NotApplicableError
+from glim_rs.research.experiments.sources import Source, open_source
 from glim_rs.scratch import scratch_folder
 from glim_rs.tables.write import write_table
+
+
+def data_set(name: str) -> Source:
+    """One that is not at hand leaves its kernels not run."""
+    try:
+        return open_source(name)
+    except GlimError as error:
+        raise NotApplicableError(str(error)) from error
 
 
 @dataclass(frozen=True)

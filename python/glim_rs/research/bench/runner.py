@@ -1,5 +1,6 @@
 """Chooses kernels, measures them, and returns the results as one plain object."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,16 +10,17 @@ from threadpoolctl import threadpool_limits
 
 from glim_rs import checks
 from glim_rs.errors import GlimError
-from glim_rs.research.bench import fitting, machine, workload
+from glim_rs.research.bench import fitting, headline, machine, workload
 from glim_rs.research.bench.kernels import KERNELS
 from glim_rs.research.bench.labeled_table import LabeledTable
 from glim_rs.research.bench.shapes import SHAPES
-from glim_rs.research.bench.table_kernels import table_kernels
+from glim_rs.research.bench.table_kernels import Targets, table_kernels
 from glim_rs.research.bench.timed import DisagreementError, Kernel, best_times
 
 VERSION = 1
 DEFAULT, DEFAULT_ROWS = "generated", 1_000_000
 GENERATED = (DEFAULT, *SHAPES)
+REPEATS, HEADLINE_REPEATS = 30, 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Suite:
     kernels: Mapping[str, Callable[[], Kernel]]
     generated: bool = False
     work: workload.Workload | None = None
+    title: str = ""
+    """A headline table's short description."""
 
     def header(self) -> dict[str, Any]:
         return {
@@ -42,6 +46,7 @@ class Suite:
             "table": self.name,
             "generated": self.generated,
             "description": self.description,
+            "title": self.title or self.name,
             "rows": self.shape[0],
             "columns": self.shape[1],
         }
@@ -67,12 +72,22 @@ class Suite:
         }
 
 
-def generated_suite(name: str, rows: int | None, threads: int) -> Suite:
-    if name in SHAPES:
-        shape = SHAPES[name]
-        table = shape.generate(rows or shape.rows)
-        text = f"Generated table of {_size(table.features.shape)} {shape.describe()}"
-        return Suite(name, text, table.features.shape, threads, table_kernels(table, threads), True)
+def is_named(data: str) -> bool:
+    """Whether it names a table of our own. A file comes before all but the generated ones."""
+    return data in GENERATED or (
+        data in (headline.NAME, *headline.REAL) and not os.path.exists(data)
+    )
+
+
+def named_suite(name: str, rows: int | None, threads: int) -> Suite:
+    if name in headline.TABLES:
+        entry = headline.TABLES[name]
+        title, table = entry.load(rows)
+        size, kernels = table.features.shape, table_kernels(table, threads, entry.targets)
+        text = f"{title}, {_size(size)}"
+        if name in SHAPES:
+            text = f"Generated table of {_size(size)} {SHAPES[name].describe()}"
+        return Suite(name, text, size, threads, kernels, name in SHAPES, title=title)
     work = workload.continuous(rows or DEFAULT_ROWS)
     size = (len(work.X), workload.COLUMNS)
     kernels = {label: partial(build, work, threads) for label, build in KERNELS.items()}
@@ -83,16 +98,19 @@ def generated_suite(name: str, rows: int | None, threads: int) -> Suite:
 def table_suite(name: str, table: LabeledTable, threads: int, generated: bool = False) -> Suite:
     shape = table.features.shape
     text = f"{name}{' (generated)' * generated}, {_size(shape)}"
-    return Suite(name, text, shape, threads, table_kernels(table, threads), generated)
+    return Suite(name, text, shape, threads, table_kernels(table, threads, Targets()), generated)
 
 
 def run_benchmarks(
-    suite: Suite, repeats: int, progress: Callable[[str], None], names: Sequence[str] = ()
+    suite: Suite, repeats: int | None, progress: Callable[[str], None], names: Sequence[str] = ()
 ) -> dict[str, Any]:
-    results = suite.header()
+    results, repeats = (
+        suite.header(),
+        repeats or (HEADLINE_REPEATS if headline.NAME in names else REPEATS),
+    )
     results.update(kernels=[], not_run={}, disagreed={}, fit_memory={})
     for name in _chosen(names, list(suite.kernels)):
-        progress(f"Timing {name}")
+        progress(f"Timing {name} on {suite.name}")
         try:
             kernel = suite.build(name)
             results["kernels"].append(suite.measure(name, kernel, repeats) | _peaks(kernel, suite))
@@ -109,11 +127,36 @@ def run_benchmarks(
     return results
 
 
+def run_headline(
+    rows: int | None,
+    threads: int,
+    repeats: int | None,
+    progress: Callable[[str], None],
+    names: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Each headline table's results, with one table in memory at a time."""
+    results: dict[str, Any] = {"version": VERSION, "tables": [], "not_run": {}}
+    for name in headline.TABLES:
+        progress(f"Preparing {name}")
+        try:
+            suite = named_suite(name, rows, threads)
+        except GlimError as error:
+            results["not_run"][name] = str(error)
+        else:
+            results["tables"].append(
+                run_benchmarks(suite, repeats, progress, names or [headline.NAME])
+            )
+            del suite
+    return results
+
+
 def _chosen(wanted: Sequence[str], known: list[str]) -> list[str]:
     """A name, or the part before the colon for a group of kernels."""
     chosen = []
     for name in wanted:
         group = [other for other in known if other.partition(":")[0] == name]
+        if name == headline.NAME:
+            group = [other for other in known if other in headline.KERNELS]
         if not group and name not in known:
             raise GlimError(f"--kernel must be one of {checks.listing(known, 40)}, not {name!r}.")
         chosen += group or [name]
@@ -121,13 +164,21 @@ def _chosen(wanted: Sequence[str], known: list[str]) -> list[str]:
 
 
 def _peaks(kernel: Kernel, suite: Suite) -> dict[str, Any]:
-    peaks = {
+    found = {
         label: machine.peak_bytes(side.call, suite.threads)
         for label, side in {"": kernel.ours, **kernel.baselines}.items()
         if side.measure_memory
     }
-    peaks = {label: peak for label, peak in peaks.items() if peak is not None}
-    return {"peak_bytes": peaks.pop("", None), "baseline_peak_bytes": peaks}
+    peaks = {label: peak for label, peak in found.items() if peak is not None}
+    ours, held = peaks.pop("", None), kernel.input_bytes or 0
+    unit = held or next(iter(peaks.values()), None)
+    return {
+        "peak_bytes": ours,
+        "baseline_peak_bytes": peaks,
+        "input_bytes": kernel.input_bytes,
+        "memory_ratio": (held + ours) / unit if ours is not None and unit else None,
+        "memory_target": kernel.memory_target,
+    }
 
 
 def _size(shape: tuple[int, int]) -> str:

@@ -2,18 +2,18 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from glim_rs import respond
+from glim_rs import evaluate, respond
 from glim_rs.game import Game
 from glim_rs.research.bench import baselines, command, convex, fitting, trees
 from glim_rs.research.bench.labeled_table import LabeledTable
-from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
+from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require, statuses
 from glim_rs.research.training import training_set
 from glim_rs.tables.schema import KEPT_LEVELS
 from glim_rs.training import TrainingSet, trainer_for
@@ -24,48 +24,96 @@ CONTINUOUS = (
     "quadratic cost. NumPy is handed them as a matrix, and the rest of each score, for free."
 )
 NUMPY = "NumPy, movable part only"
+SAMPLE_ROWS = 50_000
+"""Accuracy is measured on at most so many evenly spaced rows."""
+MATRIX, PIPELINE = "LogisticRegression", "scikit-learn's pipeline"
 
 
-def table_kernels(table: LabeledTable, threads: int | None) -> dict[str, Callable[[], Kernel]]:
-    on = _Kernels(table, threads)
+@dataclass(frozen=True)
+class Targets:
+    """The most that each kernel should take, as a multiple of its baseline.
+
+    scikit-learn's pipeline is timed only where it has a target, as it cannot take every table.
+    """
+
+    fit: float | None = None
+    fit_on_matrix: float | None = None
+    fit_memory: float | None = None
+    respond: float | None = None
+    run: float | None = None
+    attention: float | None = None
+
+
+def table_kernels(
+    table: LabeledTable, threads: int | None, targets: Targets
+) -> dict[str, Callable[[], Kernel]]:
+    on = _Kernels(table, threads, targets)
     return {
         "fit": on.fit,
         "respond": on.response,
+        "run": partial(command.in_process, table, threads, targets.run),
+        "attention fit": on.attention_fit,
         "continuous respond": on.continuous_response,
         "respond, against cvxpy": on.response_against_cvxpy,
         "loss and gradient": on.loss_pass,
-        "run": partial(command.in_process, table, threads),
         "run, new process": partial(command.new_process, table, threads),
         "trees": partial(trees.on_table, table, threads),
     }
 
 
 class _Kernels:
-    def __init__(self, table: LabeledTable, threads: int | None) -> None:
-        self.X, self.y, self.threads = table.features, table.qualified, threads
+    def __init__(self, table: LabeledTable, threads: int | None, targets: Targets) -> None:
+        self.X, self.y, self.threads, self.targets = (
+            table.features,
+            table.qualified,
+            threads,
+            targets,
+        )
         self.game = table.game or Game.from_data(self.X)
+        # Working out the default game is part of a fit.
+        self._fit = partial(fitting.strategic, self.X, self.y, table.game, threads)
+        step = -(-len(self.y) // SAMPLE_ROWS)
+        self._sample = self.X[::step], self.y[::step]
 
     def fit(self) -> Kernel:
-        ours = partial(fitting.strategic, self.X, self.y, self.game, self.threads)
-        prepare = partial(_design, self.X, *self._roles)
-        matrix = prepare()
-        theirs = fitting.plain(matrix, self.y)
-        nobody_moves = replace(self.game, participation=0)
-        without_gaming = fitting.strategic(self.X, self.y, nobody_moves, self.threads)
-        accuracy = (without_gaming.predict(self.X) == self.y).mean()
-        require(accuracy > theirs.score(matrix, self.y) - 0.02, "the accuracy when nobody moves")
+        prepare, targets = partial(_design, self.X, *self._roles), self.targets
+        ours, matrix = Timed(self._fit, measure_memory=True), prepare()
         rivals = {
-            "LogisticRegression": Timed(partial(fitting.plain, matrix, self.y)),
+            MATRIX: Timed(partial(fitting.plain, matrix, self.y), target=targets.fit_on_matrix),
             "the same, with encoding": Timed(lambda: fitting.plain(prepare(), self.y)),
         }
-        return Kernel(Timed(ours, measure_memory=True), rivals, note=fitting.steps(ours(), theirs))
+        if targets.fit is not None:
+            pipeline = partial(fitting.pipeline, self.X, self.y, *self._roles)
+            rivals[PIPELINE] = Timed(pipeline, target=targets.fit)
+        model, theirs = ours.answer(), rivals[MATRIX].answer()
+        with warnings.catch_warnings(action="ignore"):
+            training = training_set(self.X, self.y, self.game, self.threads)
+        trainer = trainer_for("linear", "gradient")(training)
+        naive, shifted = trainer.naive.policy, trainer.shifted.policy
+        right = (naive.decision_function(self.X) >= 0) == self.y
+        require(
+            right.mean() > theirs.score(matrix, self.y) - 0.02, "the accuracy when nobody moves"
+        )
+        words, details = self._accuracies(ours=model.policy_, shifted=shifted, naive=naive)
+        note, size = f"{fitting.steps(model, theirs)} {words}", int(self.X.estimated_size())
+        return Kernel(ours, rivals, None, note, details, targets.fit_memory, size)
+
+    def attention_fit(self) -> Kernel:
+        ours = Timed(partial(self._fit, "attention"))
+        gradient = Timed(self._fit, target=self.targets.attention)
+        policies = {"attention": ours.answer().policy_, "gradient": gradient.answer().policy_}
+        return Kernel(ours, {"gradient solver": gradient}, None, *self._accuracies(**policies))
 
     def response(self) -> Kernel:
-        ours = partial(respond, self._policy, self.X, self.game, threads=self.threads)
-        found = ours()
+        call = partial(respond, self._policy, self.X, self.game, threads=self.threads)
+        ours, rivals = Timed(call, measure_memory=True), {"X.copy()": Timed(self._numbers().copy)}
+        found = ours.answer()
         rescored = self._policy.decision_function(found.features) >= 0
         require(np.array_equal(rescored, found.accepted), "who is accepted afterwards")
-        return Kernel(Timed(ours, measure_memory=True), {"X.copy()": Timed(self._numbers().copy)})
+        if self.targets.respond is not None:
+            predict = partial(fitting.pipeline(*self._sample, *self._roles).predict, self.X)
+            rivals[f"{PIPELINE}, predict"] = Timed(predict, target=self.targets.respond)
+        return Kernel(ours, rivals, None, *statuses(found))
 
     def continuous_response(self) -> Kernel:
         numpy = partial(baselines.respond, self._problem)
@@ -85,6 +133,14 @@ class _Kernels:
         numbers = self._numbers()
         read = partial(np.matmul, numbers, np.ones(numbers.shape[1], numbers.dtype))
         return Kernel(Timed(ours), {NUMPY: Timed(numpy), "one read (X @ w)": Timed(read)})
+
+    def _accuracies(self, **policies: Any) -> tuple[str, dict[str, Any]]:
+        """A kernel's note and details."""
+        score = partial(evaluate, game=self.game, favorable=True, threads=self.threads)
+        with warnings.catch_warnings(action="ignore"):
+            after = {name: score(p, *self._sample).accuracy_after for name, p in policies.items()}
+        listed = ", ".join(f"{name} {value:.2%}" for name, value in after.items())
+        return f"Accuracy after the response: {listed}.", {"accuracy_after": after}
 
     @cached_property
     def _training(self) -> TrainingSet:

@@ -31,6 +31,15 @@ class Timed:
     """For a baseline, the most that our time should be, as a multiple of its time."""
     measure_memory: bool = False
     """Whether to measure its peak memory too; the call must then pickle."""
+    slow_times: list[float] = field(default_factory=list)
+
+    def answer(self) -> Any:
+        """The call's result, to be checked. If it is too slow to repeat, this is its timing too."""
+        started = time.perf_counter()
+        result = self.call()
+        if (seconds := time.perf_counter() - started) >= REPEAT_SECONDS:
+            self.slow_times.append(seconds)
+        return result
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,10 @@ class Kernel:
     note: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
     """The figures of the note, for programs."""
+    memory_target: float | None = None
+    """The most that our peak memory should be, as a multiple of the first baseline's."""
+    input_bytes: int | None = None
+    """If given, the peak includes the input, and is a multiple of its size instead."""
 
 
 def require(agrees: Any, what: str) -> None:
@@ -49,10 +62,22 @@ def require(agrees: Any, what: str) -> None:
         raise DisagreementError(f"The two sides disagree on {what}.")
 
 
+def statuses(response: Any) -> tuple[str, dict[str, int]]:
+    """A kernel's note and details, so that a search cannot get faster by giving up unseen."""
+    found = response._counts()
+    counts = {
+        "moved": int(response.moved.sum()),
+        "approximate": found.get("moved_approximate", 0),
+        "open": found.get("not_found", 0),
+    }
+    text = "Rows that move: {moved:,}; approximate: {approximate:,}; left open: {open:,}."
+    return text.format(**counts), counts
+
+
 def best_times(sides: Sequence[Timed], repeats: int) -> list[float]:
     """Each side's best time. They take turns, so that a busy spell falls on all of them."""
     rounds = min(ROUNDS, repeats)
-    times: list[list[float]] = [[] for _ in sides]
+    times: list[list[float]] = [[s.slow_times.pop()] if s.slow_times else [] for s in sides]
     for done in range(1, rounds + 1):
         calls, seconds = repeats * done // rounds, REPEAT_SECONDS * done / rounds
         for side, own in zip(sides, times, strict=True):

@@ -29,7 +29,7 @@ def against_recourse_tools(base: Workload, threads: int | None) -> Kernel:
     train, test = np.split(X, [len(X) // 3])
     merit = train @ work.weights[:COLUMNS] + train[:, 0] * train[:, 11] + np.cos(2 * train[:, 5])
     noise = np.random.default_rng(5).logistic(size=len(train))
-    model = _boosted(train, merit + noise > np.median(merit), count)
+    model = boosted(train, merit + noise > np.median(merit), count)
     tools = {
         "treecf": recourse.treecf(model, train, MOVABLE, REACH, BOUND, count),
         "DiCE": recourse.dice(model, train, MOVABLE, REACH, BOUND),
@@ -94,7 +94,7 @@ def on_table(table: LabeledTable, threads: int | None) -> Kernel:
     labels = table.qualified[::step][: len(train)]
     if labels.all() or not labels.any():
         raise NotApplicableError("The first two thirds of the rows have one label. Shuffle them.")
-    model = _boosted(train, labels, _core.thread_count(threads))
+    model = boosted(train, labels, _core.thread_count(threads))
     own = Game(moves, game.cost, game.cost_scale)
     ours = partial(respond, model, rows, own, favorable=1, threads=threads)
     response = ours()
@@ -108,10 +108,10 @@ def on_table(table: LabeledTable, threads: int | None) -> Kernel:
     )
 
 
-def _boosted(X: Rows, y: NDArray[np.bool_], threads: int) -> Any:
+def boosted(X: Any, y: NDArray[np.bool_], threads: int, count: int = 100) -> Any:
     lightgbm = import_extra("lightgbm", "bench", "The trees benchmark")
     settings = {"n_jobs": threads, "deterministic": True, "force_col_wise": True, "verbose": -1}
-    return lightgbm.LGBMClassifier(n_estimators=100, **settings).fit(X, y.astype(int))
+    return lightgbm.LGBMClassifier(n_estimators=count, **settings).fit(X, y.astype(int))
 
 
 def _accepts(model: Any, rows: Rows) -> NDArray[np.bool_]:

@@ -31,6 +31,7 @@ MEASURES: dict[str, Callable[..., dict[str, Any]]] = {
     "outer": depth.outer_stage,
     "scale": scale.agreement_at_scale,
     "solver_scale": scale.solver_at_scale,
+    "shape_scale": scale.solver_on_shape,
     "forms": contexts.context_forms,
     "mixed": contexts.mixed_context,
     "learned": learned.learned_weights,
@@ -93,6 +94,7 @@ def _depth(plan: Plan) -> Iterator[Job]:
     yield from _inner(plan)
     yield from _outer(plan)
     yield from plan.grid("solver_scale", [None], 1, rows=[plan.sized(10**6, 1000)])
+    yield from plan.grid("shape_scale", [None], 1, rows=[plan.sized(scale.SHAPE.rows, 1000)])
 
 
 def _contexts(plan: Plan) -> Iterator[Job]:

@@ -22,7 +22,7 @@ class Reproduction:
 
     def __init__(self, plan: Plan, names: Sequence[str], sets: Sequence[str], out: Path) -> None:
         self.names = [checks.one_of(name, "The experiment", [*EXPERIMENTS]) for name in names]
-        sets = [checks.one_of(name, "--data", [*TITLES]) for name in sets]
+        sets = [checks.one_of(name, "--data", [*TITLES, runner.GENERATED]) for name in sets]
         jobs = runner.chosen_jobs(plan, self.names, sets)
         if sets and not jobs:
             raise GlimError(f"There is nothing to measure on {checks.listing(sets)}. Drop --data.")

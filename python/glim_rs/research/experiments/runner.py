@@ -13,6 +13,8 @@ from glim_rs.research.experiments.sources import TITLES, Source, open_source
 from glim_rs.research.experiments.store import Part, Store
 
 RESULTS_VERSION = 1
+GENERATED = "generated"
+"""Chooses the jobs on generated rows, as the name of a data set chooses its own."""
 Failures = list[tuple[Job, str]]
 _NO_MODEL = (
     "They are asked only when named, as in --model local:HuggingFaceTB/SmolLM2-360M-Instruct."
@@ -25,7 +27,7 @@ def chosen_jobs(plan: Plan, names: Sequence[str], sets: Sequence[str]) -> list[J
     """Experiments share some jobs; each is listed once."""
     jobs: list[Job] = []
     for job in (job for name in names or EXPERIMENTS for job in plan.jobs(name)):
-        if job not in jobs and (not sets or job.data in sets):
+        if job not in jobs and (not sets or (job.data or GENERATED) in sets):
             jobs.append(job)
     return jobs
 

@@ -12,12 +12,16 @@ from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
 from glim_rs.odds import sigmoid
 from glim_rs.research.attention.blocks import game_block
+from glim_rs.research.bench.shapes import SHAPES
 from glim_rs.research.experiments.samples import with_constant
 from glim_rs.research.training import loss_and_gradient, training_set
 
 SOLVER_FEATURES = 50
 FEATURES, BLOCKS, UNSEEN = 10, 100, 2000
 MOVE, ETA = 0.5, 1.0
+SHAPE = SHAPES["generated-cisfraud"]
+SHAPE_ETA = 0.05
+"""Shorter steps, as its hundreds of columns are correlated."""
 
 
 def solver_at_scale(rows: int, seed: int) -> dict[str, Any]:
@@ -30,18 +34,37 @@ def solver_at_scale(rows: int, seed: int) -> dict[str, Any]:
     truth = generator.standard_normal(SOLVER_FEATURES, dtype=np.float32) / 3
     features = dict.fromkeys(range(SOLVER_FEATURES), Feature(1.0, lower=-2, upper=2))
     game = Game(features, participation=0.5)
-    training = training_set(X, X @ truth > generator.logistic(size=rows), game)
+    return _solver_against_steps(X, X @ truth > generator.logistic(size=rows), game, ETA, generator)
+
+
+def solver_on_shape(rows: int, seed: int) -> dict[str, Any]:
+    """The same on generated rows with CISFraud's integers, categories and gaps."""
+    table = SHAPE.generate(rows)
+    game = Game.from_data(table.features, participation=0.5)
+    generator = np.random.default_rng(seed)
+    return _solver_against_steps(table.features, table.qualified, game, SHAPE_ETA, generator)
+
+
+def _solver_against_steps(
+    X: Any, y: NDArray[np.bool_], game: Game, eta: float, generator: np.random.Generator
+) -> dict[str, Any]:
+    training = training_set(X, y, game)
     start = 0.01 * generator.standard_normal(training.layout.size)
+    some = X[:UNSEEN]
 
     def descend(participation: float) -> Array:
         objective, at = training.objective(replace(game, participation=participation)), start
         for _ in range(BLOCKS):
-            at = at - ETA * loss_and_gradient(objective.sums(at.tolist()))[1] / rows
+            at = at - eta * loss_and_gradient(objective.sums(at.tolist()))[1] / len(y)
         return at
 
+    def in_reaches(rows: Any) -> Array:
+        columns = [np.asarray(rows[:, key]) / term.reach for key, term in game.numeric.items()]
+        return np.asarray(np.nan_to_num(np.column_stack(columns)))
+
     def moves(parameters: Array) -> Array:
-        some = X[:UNSEEN]
-        return np.asarray(respond(training.layout.policy(parameters), some, game).features - some)
+        moved = respond(training.layout.policy(parameters), some, game).features
+        return in_reaches(moved) - in_reaches(some)
 
     def compare(found: Array) -> dict[str, float]:
         return {
@@ -51,7 +74,7 @@ def solver_at_scale(rows: int, seed: int) -> dict[str, Any]:
 
     expected, objective = descend(game.participation), training.objective(game)
     plain = np.ones((1, len(start)))
-    ours, _ = objective.attention_blocks(start.tolist(), [ETA] * BLOCKS, 0, 0, plain)
+    ours, _ = objective.attention_blocks(start.tolist(), [eta] * BLOCKS, 0, 0, plain)
     return {"attention": compare(ours), "nobody_moves": compare(descend(0))}
 
 

@@ -22,6 +22,7 @@ _COSINE = {"inner": "cosine_dx", "outer": "cosine_dy"}
 _SCALES = {
     "scale": (f"both stages, {FEATURES} columns, worst block", "worst_block"),
     "solver_scale": (f"the solver's block, {SOLVER_FEATURES} bounded columns", "attention"),
+    "shape_scale": ("the solver's block, the generated CISFraud shape (430 columns)", "attention"),
 }
 
 
@@ -54,7 +55,7 @@ def depth(measurements: Measurements) -> Section:
         name: {count: values_at(found, key, "cosine_weights") for count, found in sizes.items()}
         for name, key in (("attention", "worst_block"), ("control: nobody moves", "nobody_moves"))
     }
-    scale_claim, scale_table = _scale(measurements)
+    scale_claim, scale_table = scale_findings(measurements)
     return Section(
         "Depth and scale",
         "The layers of the two stages, looped. An MLP between them brings the gate or the "
@@ -110,7 +111,7 @@ def _depth_claim(
     )
 
 
-def _scale(measurements: Measurements) -> tuple[Claim, Table]:
+def scale_findings(measurements: Measurements) -> tuple[Claim, Table]:
     rows, cases, lowest, counts = [], {}, [], []
     for kind, (name, ours) in _SCALES.items():
         for count, runs in measurements.by_setting(kind, "rows").items():
