@@ -1,4 +1,4 @@
-"""Pickles of version 0.1.0 name private modules that have moved since."""
+"""Pickles of version 0.1.0 name private modules and classes that have moved since."""
 
 import importlib
 import sys
@@ -9,8 +9,10 @@ from typing import Any
 _MOVED = {
     "glim_rs.data.labels": "glim_rs.tables.labels",
     "glim_rs.evaluation": "glim_rs.simulation.evaluation",
+    "glim_rs.llm.outer": "glim_rs.llm.decisions",
     "glim_rs.response": "glim_rs.simulation.response",
 }
+_RENAMED = {"Judge": "DecisionPrompt"}
 
 
 def install() -> None:
@@ -23,4 +25,4 @@ def install() -> None:
 def _class(module: str, name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    return getattr(importlib.import_module(module), name)
+    return getattr(importlib.import_module(module), _RENAMED.get(name, name))

@@ -10,6 +10,7 @@ from glim_rs.behaviors.named import BEHAVIORS
 from glim_rs.checks import Key
 from glim_rs.errors import GlimError
 from glim_rs.foreign.adoption import adopt, foreign_model
+from glim_rs.foreign.files import read_foreign
 from glim_rs.game import Game
 from glim_rs.game.file import GameFile
 from glim_rs.model import Model
@@ -51,7 +52,6 @@ def open_model(path: Path, allow_pickle: bool, cache: Path | None = None) -> Mod
     if _is_stored(path):
         return _ours(read_model(path), cache, is_stored=True)
     # scikit-learn takes a second to load, which our own models do without.
-    from glim_rs.foreign.files import read_foreign
     from glim_rs.foreign.recognition import black_box_of, is_function
 
     if (found := read_foreign(path, allow_pickle)) is None:

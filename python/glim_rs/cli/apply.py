@@ -16,7 +16,7 @@ from glim_rs.errors import GlimError
 if TYPE_CHECKING:
     import polars as pl
 
-    from glim_rs.cli.case import Case
+    from glim_rs.cli.model_and_table import ModelAndTable
     from glim_rs.shards.answers import Answer
 
 Out = Annotated[Path, option("The file to write: .csv, .parquet and others.", "FILE")]
@@ -38,36 +38,30 @@ def predict(
 ) -> None:
     """Write each row with its decision and score, as it is given."""
     options.limit_threads(threads)
-    from glim_rs.any_model import open_model
-    from glim_rs.cli.case import Case
+    from glim_rs.cli.model_and_table import ModelAndTable
     from glim_rs.shards.answers import Answer
 
     def decisions(features: "pl.DataFrame") -> dict[str, Any]:
-        if file.own is not None and file.own.llm is not None:
-            return llm.predictions(file.own, features, adoption.threshold, max_cost, report)
-        table, verifier, classes = (
-            case.model.table(features),
-            case.model.verifier,
-            case.model.classes,
-        )
-        scores = case.behaviors[0]._mix(case.model.decision_function(table, threads=threads))
+        if (own := given.file.own) is not None and own.llm is not None:
+            return llm.predictions(own, features, adoption.threshold, max_cost, report)
+        table = given.model.table(features)
+        verifier, classes = given.model.verifier, given.model.classes
+        scores = given.behaviors[0]._mix(given.model.decision_function(table, threads=threads))
         accepted = scores >= 0 if verifier is None else verifier.accepts(table)
         named = {} if classes is None else {"decision": classes.decisions(accepted)}
         return named | {"accepted": accepted, "score": scores}
 
     def answer(frame: "pl.DataFrame") -> Answer:
-        added = decisions(frame[:, case.features])
+        added = decisions(frame[:, given.features])
         return Answer(frame.select(), added, {"in": added["accepted"].sum(), "rows": frame.height})
 
     _check_out(out, data, [model, graph.graph])
     with quiet_progress() as report:
         report(f"Reading {model} and {data}")
-        file = open_model(model, adoption.allow_pickle, cache)
-        # Nobody responds, but on a graph the neighbors' scores count.
-        on_graph = file.own is not None and file.own.trained_for["name"] == "network"
-        behavior = "network" if on_graph else "rational"
-        case = Case("predict", file, data, adoption, Search(), reading, graph, [behavior], memory)
-        counts = _write(case, data, answer, out, report)
+        given = ModelAndTable(
+            "predict", model, data, adoption, Search(), reading, graph, [None], memory, cache
+        )
+        counts = _write(given, data, answer, out, report)
     say(printable(f"Wrote {out}: {counts['in']:,} of {counts['rows']:,} rows accepted."))
 
 
@@ -89,28 +83,28 @@ def respond(
     """Write the table after every row has responded, with each row's status and cost."""
     options.limit_threads(threads)
     from glim_rs import _core
-    from glim_rs.any_model import open_model
     from glim_rs.cli import inputs
-    from glim_rs.cli.case import Case
+    from glim_rs.cli.model_and_table import ModelAndTable
     from glim_rs.shards.answers import Answer
     from glim_rs.simulation import Simulation
 
     def answer(frame: "pl.DataFrame") -> Answer:
-        features = frame[:, case.features]
-        result = Simulation(case.model, features, game, case.behaviors[0], threads).respond()
+        features = frame[:, given.features]
+        result = Simulation(given.model, features, game, given.behaviors[0], threads).respond()
         added = {"status": result.status, "accepted": result.accepted, "cost": result.cost}
         return Answer(result.features[:, movable], added, result._counts())
 
     _check_out(out, data, [model, search.game_path, graph.graph])
     with quiet_progress() as report:
         report(f"Reading {model} and {data}")
-        file = open_model(model, adoption.allow_pickle)
-        case = Case("respond", file, data, adoption, search, reading, graph, [behavior], memory)
-        game = inputs.adjusted(case.game()[0], cost_scale=cost_scale)
-        columns = case.model.table(case.source.frame[:, case.features])
-        movable = [case.features[columns.position(key, "The game")] for key in game.features]
+        given = ModelAndTable(
+            "respond", model, data, adoption, search, reading, graph, [behavior], memory
+        )
+        game = inputs.adjusted(given.game()[0], cost_scale=cost_scale)
+        columns = given.model.table(given.source.frame[:, given.features])
+        movable = [given.features[columns.position(key, "The game")] for key in game.features]
         report("Responding")
-        counts = _write(case, data, answer, out, report, movable)
+        counts = _write(given, data, answer, out, report, movable)
     shown = (f"{counts[name]:,} {name}" for name in _core.STATUS_NAMES if counts[name])
     say(printable(f"Wrote {out}: {', '.join(shown)}."))
 
@@ -128,7 +122,7 @@ def _check_out(out: Path, data: str, others: list[Path | None]) -> None:
 
 
 def _write(
-    case: "Case",
+    given: "ModelAndTable",
     data: str,
     answer: Callable[["pl.DataFrame"], "Answer"],
     out: Path,
@@ -143,13 +137,13 @@ def _write(
     from glim_rs.shards.table import open_table
     from glim_rs.tables.read.source import has_typed_suffix
 
-    source, path, written = case.source, Path(data).expanduser(), None
+    source, path, written = given.source, Path(data).expanduser(), None
     is_typed = has_typed_suffix(data) or path.is_dir()
     texts = [name for name, dtype in source.frame.schema.items() if dtype == pl.String]
-    may_differ = not is_typed or texts or case.reading.missing or case.model.verifier
+    may_differ = not is_typed or texts or given.reading.missing or given.model.verifier
     # A pipe can be read only once.
     if may_differ and not is_data_set(data) and (path.is_file() or path.is_dir()):
-        reading = replace(case.reading, missing=None, text=None)
+        reading = replace(given.reading, missing=None, text=None)
         written = reading.open(partial(open_table, budget=source.budget), Path(data), (), ())
     untyped = [] if is_typed else [name for name in texts if name not in movable]
     return write_answers(source, written, answer, out, untyped, report)

@@ -34,10 +34,9 @@ def audit(
 ) -> None:
     """Find how far a model can be gamed, through which columns, and what to do about it."""
     options.limit_threads(threads)
-    from glim_rs.any_model import open_model
     from glim_rs.auditing.examine import audit_rows
     from glim_rs.cli import inputs, summary
-    from glim_rs.cli.case import Case
+    from glim_rs.cli.model_and_table import ModelAndTable
     from glim_rs.game.file import GameFile
 
     options.check_game_flags(cost_scale, participation)
@@ -48,23 +47,24 @@ def audit(
 
     with quiet_progress() as report:
         report(f"Reading {model} and {data}")
-        file = open_model(model, adoption.allow_pickle, cache)
-        case = Case("audit", file, data, adoption, search, reading, graph, [behavior], memory)
-        rows, (game, whose) = case.rows(group), case.game()
+        given = ModelAndTable(
+            "audit", model, data, adoption, search, reading, graph, [behavior], memory, cache
+        )
+        rows, (game, whose) = given.rows(group), given.game()
         game = inputs.adjusted(game, cost_scale=cost_scale, participation=participation)
         report(f"Searching for the moves of {rows.rows:,} people")
-        (manner,), is_labeled = case.behaviors, case.outcomes is not None
-        result = audit_rows(case.model, rows, game, manner, case.favorable, is_labeled, threads)
+        (manner,), is_labeled = given.behaviors, given.outcomes is not None
+        result = audit_rows(given.model, rows, game, manner, given.favorable, is_labeled, threads)
         whose = "given" if changed and whose == "model" else whose
         result = dataclasses.replace(result, game_source=whose)
         results = json.dumps(result.to_dict(), indent=2, allow_nan=False)
         which = "Every row is audited; any that the model was trained on flatter its accuracy."
-        which = "These are the data set's own test rows." if case.is_held_out else which
-        notes = [*filter(None, [case.source.note, which if is_labeled else None])]
+        which = "These are the data set's own test rows." if given.is_held_out else which
+        notes = [*filter(None, [given.source.note, which if is_labeled else None])]
         if folder is not None:
             report(f"Writing {out}")
-            about = (case.label, case.favorable, case.ignored, result.behavior)
-            stated = GameFile(game, *about, case.reading.conventions)
+            about = (given.label, given.favorable, given.ignored, result.behavior)
+            stated = GameFile(game, *about, given.reading.conventions)
             save_audit(folder, result, stated, results, [model.name, Path(data).name], notes)
     say(results if as_json else summary.describe_audit(result, data, notes))
-    case.source.warn_if_over_budget()
+    given.source.warn_if_over_budget()

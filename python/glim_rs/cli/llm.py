@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from glim_rs.comparison import Comparison
     from glim_rs.llm.plan import Plan
     from glim_rs.llm.results import Study
-    from glim_rs.llm.study import Design
+    from glim_rs.llm.study_run import Design
     from glim_rs.model import Model
     from glim_rs.tables import Table
     from glim_rs.tables.stream import Stream
@@ -58,9 +58,12 @@ class Flags:
         bool, option("llm: show a prompt and the cost; send nothing.", None, "--dry-run")
     ] = False
 
+    def given(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if v is not None and v is not False}
+
     def design(self, wanted: bool, seed: int, behavior: "Behavior | None") -> "Design | None":
         """`wanted` is whether llm is among the solvers."""
-        given = {k: v for k, v in vars(self).items() if v is not None and v is not False}
+        given = self.given()
         if not wanted:
             if given:
                 raise GlimError(f"--{next(iter(given)).replace('_', '-')} needs --solver llm.")
@@ -70,7 +73,7 @@ class Flags:
                 "--solver llm needs --model, such as local:HuggingFaceTB/SmolLM2-360M-Instruct."
             )
         from glim_rs.llm.settings import LanguageModel
-        from glim_rs.llm.study import Design
+        from glim_rs.llm.study_run import Design
 
         given.pop("dry_run", None)
         if self.price is not None:
@@ -126,7 +129,8 @@ def extend(
 ) -> RunResult:
     if design is None:
         return RunResult()
-    from glim_rs.llm.study import TrainingData, plan_study, run_study
+    from glim_rs.llm.sample import TrainingData
+    from glim_rs.llm.study import plan_study, run_study
 
     published, rows = comparison.models["strategic"], test.whole
     assert rows is not None

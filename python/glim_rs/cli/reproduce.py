@@ -14,7 +14,7 @@ from glim_rs.cli.terminal import progress, say, table, wrapped
 from glim_rs.errors import GlimError
 
 if TYPE_CHECKING:
-    from glim_rs.llm.study import Design
+    from glim_rs.llm.study_run import Design
 
 _NAMES = "inner, outer, depth, contexts, pairs, accuracy, language, adaptation or label-gate"
 _ModelNames = Annotated[
@@ -30,11 +30,7 @@ class Models(llm.Flags):
     share: ClassVar[None] = None  # type: ignore[misc]
 
     def designs(self) -> list["Design"]:
-        given: dict[str, Any] = {
-            flag: value
-            for flag, value in vars(self).items()
-            if value is not None and value is not False
-        }
+        given = self.given()
         names = dict.fromkeys(given.pop("model", []))
         if given and not names:
             raise GlimError(f"--{next(iter(given)).replace('_', '-')} needs --model.")

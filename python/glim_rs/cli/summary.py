@@ -6,6 +6,7 @@ from typing import Any
 
 from glim_rs.auditing import Audit, wording
 from glim_rs.auditing.units import term_text
+from glim_rs.checks import joined
 from glim_rs.cli.terminal import table, wrapped
 from glim_rs.comparison import Comparison
 from glim_rs.game import Game
@@ -102,10 +103,8 @@ def _game(game: Game, fixed_columns: Sequence[Any], is_default: bool) -> str:
         lines.append(
             f"  and {len(terms) - SHOWN_COLUMNS:,} more; --out saves them all in game.toml"
         )
-    fixed = [str(key) for key in fixed_columns]
-    if fixed:
-        more = f" and {len(fixed) - SHOWN_COLUMNS:,} more" if len(fixed) > SHOWN_COLUMNS else ""
-        lines.append(wrapped(f"fixed: {', '.join(fixed[:SHOWN_COLUMNS])}{more}", "  "))
+    if fixed := [str(key) for key in fixed_columns]:
+        lines.append(wrapped(f"fixed: {joined(fixed, SHOWN_COLUMNS)}", "  "))
     return "\n".join(lines)
 
 

@@ -34,24 +34,24 @@ def sweep(
     """Evaluate a model across cost scales, participations and behaviors; each may be repeated."""
     options.limit_threads(threads)
     from glim_rs import analysis
-    from glim_rs.any_model import open_model
-    from glim_rs.cli.case import Case
+    from glim_rs.cli.model_and_table import ModelAndTable
 
     with quiet_progress() as report:
         report(f"Reading {model} and {data}")
-        file = open_model(model, adoption.allow_pickle)
-        case = Case("sweep", file, data, adoption, search, reading, graph, behavior or [None])
-        assert case.outcomes is not None
-        rows = case.outcomes.preview()
+        given = ModelAndTable(
+            "sweep", model, data, adoption, search, reading, graph, behavior or [None]
+        )
+        assert given.outcomes is not None
+        rows = given.outcomes.preview()
         report("Evaluating")
         ranges: dict[str, Any] = {"cost_scales": cost_scale, "participations": participation}
         results = analysis.sweep(
-            case.model,
-            rows[:, case.features],
-            rows[case.outcomes.label],
-            case.game()[0],
-            behaviors=case.behaviors,
-            favorable=None if case.model.classes else case.favorable,
+            given.model,
+            rows[:, given.features],
+            rows[given.outcomes.label],
+            given.game()[0],
+            behaviors=given.behaviors,
+            favorable=None if given.model.classes else given.favorable,
             threads=threads,
             **{name: values for name, values in ranges.items() if values},
         ).to_dicts()

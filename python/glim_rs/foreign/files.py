@@ -15,9 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
-from sklearn.exceptions import InconsistentVersionWarning
-
 from glim_rs.atomic import StrPath
 from glim_rs.errors import GlimError, named, warn
 from glim_rs.foreign import versions
@@ -176,6 +173,10 @@ def _check(read: Any) -> None:
 
 
 def _unpickled(path: Path, decompress: Callable[[bytes], bytes], allowed: bool) -> Any:
+    # Both are slow to import, and our own policies do without them.
+    import joblib
+    from sklearn.exceptions import InconsistentVersionWarning
+
     if not allowed:
         raise GlimError(
             "This looks like a pickle, and loading one runs any code that is in it. If you trust "

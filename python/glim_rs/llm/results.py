@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs.intervals import Interval, wilson
+from glim_rs.llm.decisions import Decisions
 from glim_rs.llm.move_report import MoveReport
-from glim_rs.llm.outer import Decisions
 from glim_rs.llm.runner import Spending
 from glim_rs.simulation.evaluation import Evaluation
 

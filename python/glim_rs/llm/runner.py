@@ -11,8 +11,8 @@ from typing import Self
 
 from glim_rs.errors import GlimError, warn
 from glim_rs.llm import truncation
-from glim_rs.llm.backends import address_of, connect
-from glim_rs.llm.backends.address import PROVIDERS
+from glim_rs.llm.backends import connect
+from glim_rs.llm.backends.address import PROVIDERS, address_of
 from glim_rs.llm.backends.base import Reply, Request, TransientError, Usage
 from glim_rs.llm.budget import Budget, price_of
 from glim_rs.llm.cache import Cache, key_of

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from glim_rs.errors import warn
 from glim_rs.game import Game
 from glim_rs.llm.cases import Row, quoted, shown_name
+from glim_rs.llm.decisions import Calibration, DecisionPrompt
 from glim_rs.llm.examples import POOL_ROWS_A_CLASS, Pool, draw, shuffled
 from glim_rs.llm.inner import move_case, move_example, moves_format
-from glim_rs.llm.outer import Calibration, Judge
 from glim_rs.llm.parsing import Answer, AnswerFormat
 from glim_rs.llm.prompts import Case, Example, Prompt, Templates
 from glim_rs.llm.published import PublishedGame
@@ -87,11 +87,11 @@ class TrainingSample:
         labels = self.qualified[shown].tolist()
         return Pool([rows[row] for row in shown], labels, model.examples, self._nearest, model.seed)
 
-    def judge(self, runner: Runner, aware: bool, examples: bool = True) -> Judge:
+    def decision_prompt(self, runner: Runner, aware: bool, examples: bool = True) -> DecisionPrompt:
         """An unaware one has seen truthful rows only, in its examples and its calibration."""
         rows = self.submitted if aware else self.people.before
         form = AnswerFormat(decides=True, batched=self.model.batch > 1)
-        judge = Judge(
+        prompt = DecisionPrompt(
             self.published.layout,
             self.templates.text("aware" if aware else "unaware", form),
             self.templates.text("question"),
@@ -99,9 +99,9 @@ class TrainingSample:
             [self.people.before[row] for row in self._shown] if examples else [],
             form.batched,
         )
-        cases = judge.cases([rows[row] for row in self._spare])
-        calibration = self._calibrate(runner, judge.prompt, cases, is_main=aware)
-        return dataclasses.replace(judge, calibration=calibration)
+        cases = prompt.cases([rows[row] for row in self._spare])
+        calibration = self._calibrate(runner, prompt.as_prompt(), cases, is_main=aware)
+        return dataclasses.replace(prompt, calibration=calibration)
 
     def unified(self, runner: Runner) -> tuple[Prompt, Calibration | None]:
         """One prompt that asks for the move and the decision."""

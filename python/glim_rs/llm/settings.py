@@ -7,7 +7,7 @@ from typing import Any
 from glim_rs import checks
 from glim_rs.checks import settle
 from glim_rs.errors import GlimError
-from glim_rs.llm.backends import address_of
+from glim_rs.llm.backends.address import address_of
 from glim_rs.llm.messages import setting
 
 SELECTIONS = ("balanced", "nearest")

@@ -14,11 +14,11 @@ from glim_rs import checks
 from glim_rs.behaviors import Behavior
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
-from glim_rs.llm.backends import address_of
+from glim_rs.llm.backends.address import address_of
 from glim_rs.llm.cases import Layout, Row
+from glim_rs.llm.decisions import Calibration, DecisionPrompt, Decisions
 from glim_rs.llm.examples import Pool
 from glim_rs.llm.messages import unanswered_text
-from glim_rs.llm.outer import Calibration, Decisions, Judge
 from glim_rs.llm.published import PublishedGame, read_and_score
 from glim_rs.llm.questions import raise_if_all_cut_off
 from glim_rs.llm.runner import Progress, Runner
@@ -37,16 +37,20 @@ class Decider:
     """The aware prompt. Rows further than `margin` from the rule's boundary go to the rule."""
 
     model: LanguageModel
-    judge: Judge
+    prompt: DecisionPrompt
     margin: float
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of version 0.1.0 have another name for the prompt.
+        vars(self).update({"prompt" if key == "judge" else key: v for key, v in state.items()})
 
     @classmethod
     def fit(cls, model: LanguageModel, data: TrainingData) -> "Decider":
         sample = TrainingSample(model, data)
         with Runner(model) as runner:
-            judge = sample.judge(runner, aware=True)
+            prompt = sample.decision_prompt(runner, aware=True)
         runner.raise_if_stopped("Calibration")
-        return cls(model, judge, sample.margin(model.share))
+        return cls(model, prompt, sample.margin(model.share))
 
     def using(self, model: Any) -> "Decider":
         """With those settings of `model` that say how to send, which need no new fit."""
@@ -56,7 +60,7 @@ class Decider:
         return dataclasses.replace(self, model=dataclasses.replace(self.model, **changes))
 
     def decide(self, rule: Any, table: Any, progress: Progress = lambda _: None) -> Decisions:
-        rows, scores = read_and_score(rule, table, self.judge.layout)
+        rows, scores = read_and_score(rule, table, self.prompt.layout)
         with Runner(self.model, progress) as runner:
             return self._decide(runner, rows, scores)
 
@@ -67,7 +71,7 @@ class Decider:
         self, rule: Any, game: Game, table: Any, behavior: Behavior | None = None
     ) -> list[NDArray[np.bool_]]:
         """Who is accepted before and after everyone has responded to the published rule."""
-        people = PublishedGame(rule, game, table, self.judge.layout).respond(behavior)
+        people = PublishedGame(rule, game, table, self.prompt.layout).respond(behavior)
         with Runner(self.model) as runner:
             before = self._decide(runner, people.before, people.scores)
             after = self._decide(runner, people.after, people.scores_after)
@@ -77,28 +81,28 @@ class Decider:
         self, runner: Runner, rows: Sequence[Row], scores: NDArray[np.float64]
     ) -> Decisions:
         close = np.flatnonzero(np.abs(scores) <= self.margin).tolist()
-        answers = self.judge.ask(runner, [rows[row] for row in close], "Deciding").each
+        answers = self.prompt.ask(runner, [rows[row] for row in close], "Deciding").each
         raise_if_all_cut_off(answers)
-        asked, scores = Decisions.of(answers, self.judge.calibration), scores.copy()
+        asked, scores = Decisions.of(answers, self.prompt.calibration), scores.copy()
         scores[close] = asked.scores
         return Decisions(scores, scores, {close[at]: why for at, why in asked.reasons.items()})
 
     def to_dict(self) -> dict[str, Any]:
-        judge, settings = self.judge, dataclasses.asdict(self.model)
+        prompt, settings = self.prompt, dataclasses.asdict(self.model)
         return {
             "version": VERSION,
             "settings": {name: v for name, v in settings.items() if name not in _NOT_SAVED},
-            "columns": judge.layout.keys,
-            "decimals": judge.layout.decimals,
-            "system": judge.system,
-            "question": judge.question,
+            "columns": prompt.layout.keys,
+            "decimals": prompt.layout.decimals,
+            "system": prompt.system,
+            "question": prompt.question,
             "examples": [
                 {"row": row, "original": original, "qualified": qualified}
                 for row, original, qualified in zip(
-                    judge.pool.rows, judge.originals, judge.pool.qualified, strict=True
+                    prompt.pool.rows, prompt.originals, prompt.pool.qualified, strict=True
                 )
             ],
-            "calibration": judge.calibration and dataclasses.asdict(judge.calibration),
+            "calibration": prompt.calibration and dataclasses.asdict(prompt.calibration),
             "margin": None if self.margin == math.inf else self.margin,
         }
 
@@ -120,7 +124,7 @@ class Decider:
         )
         if not isinstance(stored["system"], str) or not isinstance(stored["question"], str):
             raise ValueError("its prompt is not text")
-        judge = Judge(
+        prompt = DecisionPrompt(
             layout,
             stored["system"],
             stored["question"],
@@ -129,7 +133,7 @@ class Decider:
             model.batch > 1,
             line and Calibration(*(checks.finite(line[n], n) for n in ("slope", "intercept"))),
         )
-        return cls(model, judge, math.inf if margin is None else checks.finite(margin, "margin"))
+        return cls(model, prompt, math.inf if margin is None else checks.finite(margin, "margin"))
 
 
 def _complete(decisions: Decisions) -> NDArray[np.float64]:

@@ -18,8 +18,6 @@ from glim_rs.llm.solver import Decider
 from glim_rs.llm.study_run import Design, StudyRun
 from glim_rs.simulation.evaluation import Evaluation
 
-__all__ = ["Design", "TrainingData", "plan_study", "run_study"]
-
 HYBRID_SHARES = (0.0, 0.1, 0.25, 0.5, 1.0)
 
 

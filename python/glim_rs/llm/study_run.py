@@ -11,10 +11,10 @@ from glim_rs import checks
 from glim_rs.behaviors import Behavior, Rational
 from glim_rs.errors import GlimError
 from glim_rs.llm.cases import Row
+from glim_rs.llm.decisions import DecisionPrompt, Decisions
 from glim_rs.llm.examples import Pool, Vectors
 from glim_rs.llm.inner import ask_moves, moves_prompt
 from glim_rs.llm.move_report import MoveReport, measure_moves
-from glim_rs.llm.outer import Decisions, Judge
 from glim_rs.llm.parsing import Answer
 from glim_rs.llm.questions import Answers, raise_if_all_cut_off, reasons_of
 from glim_rs.llm.runner import Runner
@@ -69,12 +69,14 @@ class StudyRun:
                 self.people = everyone.respond(design.behavior, chosen)
             else:
                 self._follow(self._ask_moves(np.flatnonzero(self.exact.scores < 0)))
-            self.aware = sample.judge(runner, aware=True)
-            self.aware_answers = self._ask_judge("aware", self.aware, "Aware prompt")
+            self.aware = sample.decision_prompt(runner, aware=True)
+            self.aware_answers = self._ask_prompt("aware", self.aware, "Aware prompt")
         raise_if_all_cut_off(self.aware_answers.each)
-        self._ask_judge("unaware", sample.judge(runner, aware=False), "Unaware prompt")
+        self._ask_prompt("unaware", sample.decision_prompt(runner, aware=False), "Unaware prompt")
         if design.model.examples:
-            self._ask_judge("no_examples", sample.judge(runner, False, False), "No examples")
+            self._ask_prompt(
+                "no_examples", sample.decision_prompt(runner, False, False), "No examples"
+            )
         self._add_controls()
         if design.mode == "outer" and design.move_rows and everyone.movable:
             answers = self._ask_moves(self._rows_to_move(turns[chosen]))
@@ -99,7 +101,7 @@ class StudyRun:
         prompt, calibration = self.sample.unified(runner)
         answers = ask_moves(runner, prompt, self.exact, rows, "Unified prompt")
         self._follow(answers)
-        self.aware = self.sample.judge(runner, aware=True)
+        self.aware = self.sample.decision_prompt(runner, aware=True)
         self.aware_answers = self.aware.ask(runner, self.people.before, "Aware prompt")
         before = Decisions.of(self.aware_answers.each, self.aware.calibration)
         self.decisions["aware"] = before, Decisions.of([*answers.values()], calibration)
@@ -110,15 +112,15 @@ class StudyRun:
             self.people, self.moves = measure_moves(self.exact, answers)
             self._lost = {row: f"move: {why}" for row, why in reasons_of(answers.items()).items()}
 
-    def _ask_judge(self, name: str, judge: Judge, stage: str) -> Answers:
+    def _ask_prompt(self, name: str, prompt: DecisionPrompt, stage: str) -> Answers:
         people = self.people
-        answers = judge.ask(self.runner, people.after, stage)
+        answers = prompt.ask(self.runner, people.after, stage)
         # Apart from the others, so that no batch shows one person both gamed and truthful.
         movers = np.flatnonzero(people.moved).tolist()
-        truthful = judge.ask(self.runner, [people.before[row] for row in movers], stage).each
+        truthful = prompt.ask(self.runner, [people.before[row] for row in movers], stage).each
         replaced = dict(zip(movers, truthful, strict=True))
         before = [replaced.get(row, answer) for row, answer in enumerate(answers.each)]
-        self._record(name, *(Decisions.of(a, judge.calibration) for a in (before, answers.each)))
+        self._record(name, *(Decisions.of(a, prompt.calibration) for a in (before, answers.each)))
         return answers
 
     def _add_controls(self) -> None:

@@ -1,12 +1,10 @@
 """From a model's name to the back end that answers for it."""
 
-from glim_rs.llm.backends.address import Address, address_of
+from glim_rs.llm.backends.address import Address
 from glim_rs.llm.backends.anthropic_messages import AnthropicBackend
 from glim_rs.llm.backends.base import Backend
 from glim_rs.llm.backends.local import local_backend
 from glim_rs.llm.backends.openai_chat import OpenAIBackend
-
-__all__ = ["Address", "address_of", "connect"]
 
 
 def connect(address: Address, timeout: float, may_think: bool) -> Backend:

@@ -9,11 +9,13 @@ import polars as pl
 
 from glim_rs import StrategicClassifier
 from glim_rs.errors import GlimError, import_extra
-from glim_rs.llm.backends import address_of
+from glim_rs.llm.backends.address import address_of
 from glim_rs.llm.plan import Plan
 from glim_rs.llm.runner import Progress
+from glim_rs.llm.sample import TrainingData
 from glim_rs.llm.settings import LanguageModel
-from glim_rs.llm.study import Design, TrainingData, plan_study, run_study
+from glim_rs.llm.study import plan_study, run_study
+from glim_rs.llm.study_run import Design
 from glim_rs.research.experiments.sources import Frames, Source
 from glim_rs.scratch import scratch_folder
 from glim_rs.tables import as_table

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from glim_rs import checks
-from glim_rs.any_model import ModelFile
+from glim_rs.any_model import open_model
 from glim_rs.auditing.examine import adopted, game_for
 from glim_rs.behaviors import Behavior, GradientStep, Network, Prospect, Rational
 from glim_rs.behaviors.named import BEHAVIORS, behavior_fields
 from glim_rs.cli import inputs
-from glim_rs.cli.model_table import open_for_model
+from glim_rs.cli.model_reading import open_for_model
 from glim_rs.cli.options import Adoption, Graph, Reading, Search
 from glim_rs.errors import GlimError, warn
 from glim_rs.foreign import adopt
@@ -36,11 +37,11 @@ _NO_FAVORABLE = (
 )
 
 
-class Case:
+class ModelAndTable:
     """Flags come first, then the user's game file, then a model.json's own, then the data set's.
 
     Attributes:
-        model: Adopted for this table.
+        file, model: The model as its file has it, and adopted for this table.
         label, ignored, features: The table's columns, by their role.
         outcomes: Set if the command measures against labels, and the table has them.
         behaviors: One for each of the names that were given; None names the default.
@@ -50,7 +51,7 @@ class Case:
     def __init__(
         self,
         command: Literal["audit", "sweep", "respond", "predict"],
-        file: ModelFile,
+        path: Path,
         data: str,
         flags: Adoption,
         search: Search,
@@ -58,8 +59,10 @@ class Case:
         graph: Graph,
         behaviors: Sequence[str | None],
         memory: str | None = None,
+        cache: Path | None = None,
     ) -> None:
-        self._command, self._file, self._flags, self._graph = command, file, flags, graph
+        file = open_model(path, flags.allow_pickle, cache)
+        self._command, self.file, self._flags, self._graph = command, file, flags, graph
         self._given = given = inputs.given_game(search.game_path)
         self._files = inputs.game_files(data, given, file.stated if file.is_stored else None)
         self._files += [file.stated] if file.stated and not file.is_stored else []
@@ -102,14 +105,18 @@ class Case:
 
     def game(self) -> tuple[Game, str]:
         """The game to assume, and whose it is."""
-        if self._files and self._files[0] is not self._file.stated:
+        if self._files and self._files[0] is not self.file.stated:
             return expanded(self._files[0].game, self.source.frame[:, self.features]), "given"
         if self.model.game is not None:
             return self.model.game, "model"
         return game_for(self.model, self.rows(), None)
 
     def _behavior(self, name: str | None) -> Behavior:
-        own, is_stated = self._file.own, name or (self._given and self._given.behavior)
+        own = self.file.own
+        if self._command == "predict":
+            # Nobody responds, but on a graph the neighbors' scores count.
+            name = "network" if own and own.trained_for["name"] == "network" else "rational"
+        is_stated = name or (self._given and self._given.behavior)
         if own is not None and own.trained_for["name"] not in BEHAVIORS and not is_stated:
             if own.behavior is None:
                 raise GlimError(
@@ -119,13 +126,13 @@ class Case:
         behavior = inputs.behavior_named(name, *(file.behavior for file in self._files))
         # Every other pair goes together; and the check would load scikit-learn for trees.
         is_particular = isinstance(behavior, Network | GradientStep)
-        if own is not None and self._file.is_stored and (is_particular or own.kind == "gnn"):
+        if own is not None and self.file.is_stored and (is_particular or own.kind == "gnn"):
             check_trainable(Settings(["gradient"], behavior, own.kind))
         return behavior
 
     def _check_streams(self, behaviors: Sequence[Behavior]) -> None:
         """Refuse a model or a behavior under which a row's answer depends on other rows."""
-        if self._file.own and self._file.own.llm and self._command != "respond":
+        if self.file.own and self.file.own.llm and self._command != "respond":
             raise GlimError("A language model is not asked in batches. Leave out --memory.")
         for behavior in behaviors:
             if not isinstance(behavior, Rational | GradientStep | Prospect):
@@ -135,7 +142,7 @@ class Case:
                 )
 
     def _open(self, data: str, memory: str | None, reads_labels: bool) -> None:
-        file, label = self._file, self.label
+        file, label = self.file, self.label
         game = self._files[0].game if self._files and self._command != "predict" else Game()
         self._moved = [*game.features, *([] if game.cost_column is None else [game.cost_column])]
         needed = [*self._moved, *([label] if label and reads_labels else [])]
@@ -163,7 +170,7 @@ class Case:
         """The label, the ignored columns and the features. What a game file ignores stays if the
         model reads it."""
         columns, flags = as_table(frame), self._flags
-        kept = {columns.find(key) for key in [*self._file.columns, *self._moved]}
+        kept = {columns.find(key) for key in [*self.file.columns, *self._moved]}
         inherited = [*(name for file in self._files for name in file.ignore), self._graph.node_id]
         places = {columns.find(name) for name in inherited if name} - kept
         places |= {columns.position(name, "--ignore") for name in flags.ignore or ()}
@@ -179,7 +186,7 @@ class Case:
 
     def _adopt(self, search: Search, label: str | None) -> None:
         """Sets `model`. `label` is the column to take the classes from."""
-        file, flags, outcomes = self._file, self._flags, self.outcomes
+        file, flags, outcomes = self.file, self._flags, self.outcomes
         if file.is_stored:
             sample = self.source.frame if outcomes is None else outcomes.preview()
         else:

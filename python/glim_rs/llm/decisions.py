@@ -63,7 +63,7 @@ class Decisions:
 
 
 @dataclass(frozen=True)
-class Judge:
+class DecisionPrompt:
     """The prompt that decides on a row, and its calibration. A model file stores it."""
 
     layout: Layout
@@ -75,8 +75,7 @@ class Judge:
     batched: bool
     calibration: Calibration | None = None
 
-    @property
-    def prompt(self) -> Prompt:
+    def as_prompt(self) -> Prompt:
         def examples(case: Row) -> list[Example]:
             return [
                 Example(
@@ -93,4 +92,4 @@ class Judge:
         return [Case(row, self.layout.text(row)) for row in rows]
 
     def ask(self, runner: Runner, rows: Sequence[Row], stage: str) -> Answers:
-        return ask(runner, self.prompt, self.cases(rows), stage)
+        return ask(runner, self.as_prompt(), self.cases(rows), stage)
