@@ -10,9 +10,11 @@ RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Ca
 demo: build
 	@$(BIN)/glim-rs run
 
+# Many tests start a process, which must not compile the package again.
 test: build .venv/.tools
 	cargo test --locked --package glim-core
-	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=2 $(BIN)/pytest --numprocesses auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 RAYON_NUM_THREADS=2 \
+		$(BIN)/pytest --numprocesses auto --dist worksteal
 
 # Installs PyTorch, and downloads a small language model.
 test-real-model: build .venv/.tools

@@ -1,3 +1,5 @@
+import gc
+import importlib
 import os
 from functools import cache
 from pathlib import Path
@@ -8,6 +10,8 @@ import typer.main
 SHARED = Path(__file__).parents[2] / "shared"
 # Building the parser takes longer than many commands do.
 get_command = cache(typer.main.get_command)
+# With so many libraries loaded, the usual threshold spends a twentieth of the time collecting.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture
@@ -25,7 +29,34 @@ def real_data(monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
+def unrendered_charts(monkeypatch):
+    """A report's charts are plotted, but not laid out as SVG, which takes most of their time."""
+    from glim_rs.report.page import Chart
+
+    def chart(draw, alt):
+        from matplotlib.figure import Figure
+
+        draw(Figure(layout="constrained"))
+        return Chart("data:,", alt)
+
+    monkeypatch.setattr("glim_rs.report.charts.chart", chart)
+
+
+@pytest.fixture
+def undamaged_models(monkeypatch):
+    """LightGBM and XGBoost try a file in this process, as a child's start takes most of a test."""
+
+    def tried(library, content):
+        booster = importlib.import_module(library).Booster
+        if library == "lightgbm":
+            return booster(model_str=content.decode()).model_to_string().encode()
+        return bytes(booster(model_file=bytearray(content)).save_raw("json"))
+
+    monkeypatch.setattr("glim_rs.foreign.files._tried", tried)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, unrendered_charts):
     """Runs the command line in this process; returns (exit status, stdout, stderr)."""
     from glim_rs.cli import main
 

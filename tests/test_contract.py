@@ -51,7 +51,9 @@ def scores_of(policy, table, behavior):
 @pytest.mark.parametrize(("name", "kind"), PAIRS)
 @pytest.mark.parametrize(("discrete", "dtype"), [(0, np.float32), (2, np.float32), (2, np.float64)])
 def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
-    case = random_case(5, cost, ROWS, 4 - discrete, discrete, discrete, dtype=dtype)
+    # A prospect-theoretic person searches an MLP two dozen times.
+    rows = 100 if (name, kind) == ("prospect", "mlp") else ROWS
+    case = random_case(5, cost, rows, 4 - discrete, discrete, discrete, dtype=dtype)
     # Weights well away from zero, so that people of every kind find moving worth it.
     case.weights += np.copysign(1, case.weights)
     policy = POLICIES[kind](case)
@@ -80,10 +82,10 @@ def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
     again = respond(policy, table, game, behavior, threads=3)
     assert again.features.equals(result.features)
     if name not in ("in-the-dark", "network"):
-        rows = np.random.default_rng(0).permutation(ROWS)[:45]
-        part = respond(policy, table[rows], game, behavior)
-        assert part.features.equals(result.features[rows])
-        assert (part.status == result.status[rows]).all()
+        some = np.random.default_rng(0).permutation(rows)[:45]
+        part = respond(policy, table[some], game, behavior)
+        assert part.features.equals(result.features[some])
+        assert (part.status == result.status[some]).all()
 
 
 @pytest.mark.parametrize("cost", COSTS)
@@ -91,7 +93,7 @@ def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
     ("kind", "solver"),
     [("linear", "gradient"), ("linear", "attention"), ("mlp", "gradient"), ("trees", "gradient")],
 )
-def test_training_for_the_game_beats_ignoring_it(cost, kind, solver):
+def test_training_for_the_game_beats_ignoring_it(few_steps, cost, kind, solver):
     case = random_case(5, cost, 100, continuous=2, whole=1, choices=1)
     case.weights += np.copysign(1, case.weights)
     table, game, y = case.frame(), case.game(), case.scores(case.X, case.codes) >= 0

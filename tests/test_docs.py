@@ -76,11 +76,14 @@ def assert_quoted(quote, printed):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_as_written(page, user_files, cli, capsys, real_data):
+def test_a_page_runs_as_written(page, user_files, cli, capsys, real_data, request):
     """Blocks run in order, in one folder. A text block quotes the last command's output."""
     scope, variables, printed, needed = {}, {}, "", []
     if page.name == "tutorial.md":
         real_data("adult")
+    elif page.name != "trees.md":
+        # Only those two quote what trained trees achieve.
+        request.getfixturevalue("few_steps")
     for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         if kind == "python" and is_only_parsed(block):
             compile(block, page.name, "exec")

@@ -203,7 +203,9 @@ def test_a_big_table_is_sampled_for_the_curves_only(monkeypatch):
         (0, dataclasses.replace(GAME, participation=0), "accuracy stays at"),
     ],
 )
-def test_the_extremes_have_their_own_words_and_a_report(bias, game, words, tmp_path):
+def test_the_extremes_have_their_own_words_and_a_report(
+    bias, game, words, tmp_path, unrendered_charts
+):
     X, y, _ = people()
     result = audit(dataclasses.replace(POLICY, bias=bias), X, y, game, favorable=True)
     json.dumps(result.to_dict(), allow_nan=False)

@@ -17,7 +17,10 @@ from sklearn.naive_bayes import GaussianNB
 from glim_rs import Feature, Game, StrategicClassifier
 from glim_rs.foreign import adopt
 
-pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning"),
+    pytest.mark.usefixtures("undamaged_models"),
+]
 
 FEATURES = ["income", "debt"]
 KINDS = ["lightgbm", "xgboost", "imported", "probed", "adopted", "estimator"]
@@ -132,7 +135,7 @@ def test_what_a_file_does_not_say_is_asked_for(cli, table):
     assert not Path("o.csv").exists()
 
 
-def test_our_own_model_file_is_applied_without_scikit_learn(table):
+def test_our_own_model_file_is_applied_without_scikit_learn(table, few_steps):
     model = StrategicClassifier(GAME, favorable=0, policy="trees")
     model.fit(table[FEATURES], table["bad"]).save("m.json")
     script = """

@@ -142,7 +142,7 @@ def test_bad_input_gets_one_message_and_changes_no_file(cli, table):
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
 
 
-def test_positive_names_the_outcome_that_a_model_knows_as_1(cli, table):
+def test_positive_names_the_outcome_that_a_model_knows_as_1(cli, table, undamaged_models):
     words = pl.col("default").replace_strict({1: "Charged Off", 0: "Paid"})
     table.drop("housing").with_columns(words).write_csv("words.csv")
     expected = results(cli, "trees.txt", "rows.csv", *LABEL, "--ignore", "housing")

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from glim_rs import Choice, Feature, Game
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def _one_thread():
     import lightgbm  # noqa: F401
     import xgboost  # noqa: F401

@@ -41,8 +41,10 @@ def predicted(file):
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_a_file_of_each_xgboost_is_read_rightly_or_refused(file):
+def test_a_file_of_each_xgboost_is_read_rightly_or_refused(file, request):
     folder, name = file.split("/")
+    if name != "plain.json":
+        request.getfixturevalue("undamaged_models")
     if folder == "xgboost-3.4" and INSTALLED < ((3, 3) if name == "dart.json" else (3, 1)):  # noqa: SIM300
         with pytest.raises(GlimError, match=r"saved by XGBoost 3\.4.*pip install"):
             read_foreign(STORED / file)
@@ -118,7 +120,7 @@ def test_unusable_xgboost_files_are_named(tmp_path):
             read_foreign(tmp_path / "model")
 
 
-def test_categories_that_xgboost_did_not_store():
+def test_categories_that_xgboost_did_not_store(undamaged_models):
     grades = "xgboost-2.1/grades.ubj"
     with pytest.warns(GlimWarning, match="taken to be the ones in the table, for 'grade'"):
         scores(STORED / grades, PEOPLE)

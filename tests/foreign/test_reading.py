@@ -25,6 +25,8 @@ from glim_rs.foreign.reading import reading_for
 from glim_rs.tables.read.batches import open_batches
 from glim_rs.tables.read.options import Options
 
+pytestmark = pytest.mark.usefixtures("undamaged_models")
+
 ROWS = 240
 KEEP = {"dtype": {"job": str}, "keep_default_na": False}
 # The cells of a column, the first of which helps; and how pandas read them for training.

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from glim_rs import Choice, Game, StrategicClassifier, respond
 from glim_rs.game.file import GameFile, format_game_file
 from glim_rs.intervals import paired_interval
-from glim_rs.llm.outer import Calibration
+from glim_rs.llm.decisions import Calibration
 from llm.loopback import cases_in, log_odds, texts_of
 
 

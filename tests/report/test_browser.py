@@ -13,6 +13,11 @@ IMAGE = "\"><img src=x onerror='window.ran=1'>"
 NAMES = [SCRIPT, IMAGE, r"$\notacommand{ & US$", "{{ 7 * 7 }}", "年収 دخل", "long" * 60]
 
 
+@pytest.fixture
+def unrendered_charts():
+    """Here the command line renders them."""
+
+
 @pytest.fixture(scope="module")
 def browser():
     api = pytest.importorskip("playwright.sync_api")

@@ -87,7 +87,7 @@ def test_our_model_without_labels(ours, table, same_audit):
 
 
 @pytest.mark.parametrize("data", ["t.csv", "t.parquet"])
-def test_lightgbm_with_categories_and_its_own_numbering(table, same_audit, data):
+def test_lightgbm_with_categories_and_its_own_numbering(table, same_audit, data, undamaged_models):
     X = table.drop("outcome").to_pandas().astype({"housing": "category"})
     rows = lightgbm.Dataset(X, (table["outcome"] == "default").to_numpy())
     lightgbm.train(TREES, rows, 5).save_model("trees.txt")
