@@ -12,6 +12,9 @@ SHARED = Path(__file__).parents[2] / "shared"
 get_command = cache(typer.main.get_command)
 # With so many libraries loaded, the usual threshold spends a twentieth of the time collecting.
 gc.set_threshold(100_000)
+# LightGBM takes every core whatever OMP_NUM_THREADS says. Beside other tests its threads would spin
+# as they wait for each other, which makes a small fit over ten times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture
