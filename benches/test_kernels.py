@@ -17,6 +17,8 @@ CASES = [*product([runner.DEFAULT], KERNELS), *product(headline.REAL, headline.K
 
 @pytest.mark.parametrize(("table", "name"), CASES)
 def test_kernel(benchmark, suites, reference, table, name):
+    if name == "hardening" and not benchmark.enabled:
+        pytest.skip("It is as slow on few rows; tests/bench runs it with fewer steps.")
     try:
         suite = suites(table)
         kernel = suite.build(name)

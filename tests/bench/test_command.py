@@ -146,6 +146,15 @@ def test_ten_times_the_size_is_held_to_time_and_memory(bench):
     assert (kernel["memory_ratio"], kernel["memory_target"]) == (1, 12)
 
 
+@pytest.mark.usefixtures("few_steps")
+def test_hardening_gives_its_accuracy_beside_lightgbms(bench, real_data):
+    pytest.importorskip("lightgbm")
+    real_data("spam")
+    _, results = bench(["hardening"], "--rows=2000")
+    after = results["kernels"][0]["details"]["accuracy_after"]
+    assert after["ours"] > after["LightGBM"] + 0.1
+
+
 def test_a_missing_package_leaves_the_other_kernels_running(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
     status, results = bench(["respond, against cvxpy", "respond"], "--rows=1000")

@@ -146,3 +146,15 @@ def test_another_commands_results_are_not_replaced(cli, tmp_path):
     assert status == 2
     assert "another --out" in err
     assert (tmp_path / "results.json").read_text() == theirs
+
+
+def test_the_measurements_on_generated_rows_can_be_chosen_alone(reproduce, put_adult, monkeypatch):
+    put_adult()
+    small = MEASURES["scale"](rows=100, seed=0)
+    result = small | {"attention": small["worst_block"]}
+    for kind in "scale", "solver_scale", "shape_scale":
+        monkeypatch.setitem(MEASURES, kind, lambda **_: result)
+    results = reproduce("depth", "--data", "generated")
+    assert {each["data"] for each in results["measurements"]} == {None}
+    (claim,) = (claim for claim in results["claims"] if claim["name"] == "scale")
+    assert any("generated CISFraud shape" in case and "590,540" in case for case in claim["cases"])

@@ -1,6 +1,7 @@
 """Auditing and hardening boosted trees on real data sets, beside LightGBM itself."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,17 +49,18 @@ def audit_of_adult(work: Workload, threads: int | None) -> Kernel:
 def hardening_on_spam(work: Workload, threads: int | None) -> Kernel:
     source = data_set("spam")
     split = source.frames(seed=1)
+    # A small run thins the rows. LightGBM refuses Spam's column names, so both sides get matrices.
     step = -(-10 * split.train.height // len(work.X))
-    X, y = split.train[::step], split.train_qualified[::step]
-    hardened = StrategicClassifier(source.game, "trees", favorable=True, threads=threads)
-    ours = Timed(partial(_quietly, hardened.fit, X, y))
-    plain = Timed(partial(boosted, to_pandas(X), y, _core.thread_count(threads)))
-    test = to_pandas(split.test), split.test_qualified
-    score = partial(_quietly, evaluate, game=source.game, threads=threads)
-    after = {
-        "ours": score(ours.answer(), *test).accuracy_after,
-        "LightGBM": score(plain.answer(), test[0], test[1].astype(int), favorable=1).accuracy_after,
-    }
+    X, y = split.train[::step].to_numpy(), split.train_qualified[::step]
+    test = split.test[::step].to_numpy(), split.test_qualified[::step].astype(int)
+    moves = {split.train.get_column_index(str(k)): v for k, v in source.game.features.items()}
+    game = replace(source.game, features=moves)
+    hardened = StrategicClassifier(game, "trees", favorable=1, threads=threads)
+    ours = Timed(partial(_quietly, hardened.fit, X, y.astype(int)))
+    plain = Timed(partial(boosted, X, y, _core.thread_count(threads)))
+    score = partial(_quietly, evaluate, game=game, favorable=1, threads=threads)
+    sides = {"ours": ours, "LightGBM": plain}
+    after = {name: score(side.answer(), *test).accuracy_after for name, side in sides.items()}
     require(after["ours"] > after["LightGBM"], "whether hardening helps")
     note = (
         "On Spam. Held-out accuracy after the response: ours {ours:.2%}, LightGBM {LightGBM:.2%}."

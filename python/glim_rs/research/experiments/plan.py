@@ -94,7 +94,7 @@ def _depth(plan: Plan) -> Iterator[Job]:
     yield from _inner(plan)
     yield from _outer(plan)
     yield from plan.grid("solver_scale", [None], 1, rows=[plan.sized(10**6, 1000)])
-    yield from plan.grid("shape_scale", [None], 1, rows=[plan.sized(scale.SHAPE.rows, 1000)])
+    yield from plan.grid("shape_scale", [None], 1, rows=[plan.sized(scale.SHAPE.rows, 300)])
 
 
 def _contexts(plan: Plan) -> Iterator[Job]:
