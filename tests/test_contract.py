@@ -6,7 +6,7 @@ import pytest
 
 from glim_rs import Game, StrategicClassifier, evaluate, read_table, respond
 from glim_rs.behaviors import GradientStep, InTheDark, Network, ProposedMoves, Prospect, Rational
-from glim_rs.tables.write import write_table
+from glim_rs.tables.write import write_batches
 from reference import mlp, trees
 from reference.games import COSTS, random_case
 
@@ -73,7 +73,7 @@ def test_invariants(tmp_path, cost, name, kind, discrete, dtype):
 
     # The outcome is what the policy says of the returned rows, also after a trip through a CSV.
     assert (result.accepted == (scores_of(policy, result.features, behavior) >= 0)).all()
-    write_table(result.features, tmp_path / "gamed.csv")
+    write_batches([result.features], tmp_path / "gamed.csv")
     assert (scores_of(policy, read_table(tmp_path / "gamed.csv"), behavior) >= 0)[
         result.accepted
     ].all()

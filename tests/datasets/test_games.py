@@ -6,8 +6,7 @@ import tomllib
 import pytest
 
 from glim_rs import datasets
-from glim_rs.tables.leaks import leaks
-from glim_rs.tables.screen import set_aside
+from screening import leaks, set_aside
 
 NAMES = [name for name in datasets.names() if name not in ("cisfraud", "cora")]
 

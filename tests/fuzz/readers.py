@@ -14,8 +14,10 @@ from glim_rs.cli.inputs import behavior_named
 from glim_rs.game.file import format_game_file, read_game_file
 from glim_rs.game.patterns import expanded
 from glim_rs.model_file import model_json, read_model
+from glim_rs.tables import as_table
 from glim_rs.tables.read.edges import read_edges
-from glim_rs.tables.screen import set_aside
+from glim_rs.tables.schema import Survey
+from glim_rs.tables.stream import Stream
 
 TESTS = Path(__file__).parents[1]
 PEOPLE = pl.DataFrame(
@@ -95,7 +97,7 @@ def _table(path: Path, random: Random) -> None:
     table = read_table(path, **random.choice(TABLE_OPTIONS))
     assert table.height
     assert all(column.is_finite().all() for column in table if column.dtype.is_float())
-    set_aside(table)
+    Survey(Stream.unlabeled(as_table(table))).unusable()
 
 
 def _game(path: Path, _: Random) -> None:

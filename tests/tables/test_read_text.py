@@ -413,3 +413,36 @@ def test_a_long_column_of_ids_is_tidied_though_some_repeat(tmp_path):
     cells = [*ids, " C7 ", " C7 ", "N/A", "N/A", "'=C1"]
     (tmp_path / "t.csv").write_text("who,x\n" + "".join(f"{cell},1\n" for cell in cells))
     assert read_table(tmp_path / "t.csv")["who"].to_list() == [*ids, "C7", "C7", None, None, "=C1"]
+
+
+@pytest.mark.parametrize("late", range(1, 6))
+def test_late_fractions_change_only_their_own_columns(read, late):
+    rows = [[*range(row, row + 6)] for row in range(LONG + late)]
+    for place in range(late):
+        rows[LONG + place][place] = 0.5
+    table = read("a,b,c,d,e,f\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    assert table.dtypes == [pl.Float64] * late + [pl.Int64] * (6 - late)
+    assert table.rows() == [*map(tuple, rows)]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("other", ["", ",,,", '1,2,"a\n\nb",4'])
+def test_an_empty_line_is_skipped_and_hides_no_short_row(read, end, other):
+    lines = ["a,b,c,d", *["1,2,x,4"] * LONG, "", other, "5,6,y,"]
+    table = read(end.join(lines))
+    assert (table.height, table.row(-1)) == (LONG + 1 + ('"' in other), (5, 6, "y", None))
+    with pytest.raises(GlimError, match="has 3 cells"):
+        read(end.join([*lines, *["7,8,z"] * 3]))
+
+
+@pytest.mark.parametrize("last", ["07", "07\n", "007", "+4912345678"])
+def test_a_late_code_survives_beside_times_and_dates(read, last):
+    rows = "".join(f"01/02/2024 05:06,{row}\n" for row in range(LONG))
+    assert read(f"at,n\n{rows}")["n"].dtype == pl.Int64
+    assert read(f"at,n\n{rows}01/02/2024 05:06,{last}")["n"][-1] == last.strip()
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_long_file_in_utf_8_is_taken_as_it_is(read, shift):
+    cell = "\U0001d11e" * 40_000
+    assert read(f"a{'a' * shift},b\n1,{cell}\n2,{cell}\n")["b"].to_list() == [cell, cell]

@@ -5,9 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from glim_rs import GlimError
-from glim_rs.tables.leaks import leaks
-from glim_rs.tables.screen import set_aside
+from screening import leaks, set_aside
 
 ROWS = 400
 
@@ -146,11 +144,6 @@ def test_many_levels_are_no_id_though_a_sample_of_them_is_nearly_unique(rng):
     assert reason(pl.Series(rng.integers(40_000, size=200_000)).cast(pl.String)) is None
 
 
-def test_a_table_without_rows_or_columns():
-    assert set_aside(pl.DataFrame()) == {}
-    assert set_aside(pl.DataFrame(schema={"x": pl.Int64})) == {"x": "empty"}
-
-
 @pytest.mark.parametrize(("rows", "share"), [(ROWS, 0.5), (60_000, 0.3), (60_000, 0.0003)])
 def test_each_kind_of_leak_is_found(rng, rows, share):
     qualified = rng.permutation(rows) >= rows * share
@@ -166,9 +159,7 @@ def test_each_kind_of_leak_is_found(rng, rows, share):
         "null_text": gaps.fill_nan(None).cast(pl.String),
     }
     frame = pl.DataFrame({**leaky, "noise": noise, "good": rng.normal(2.0 * qualified)})
-    frame = frame.with_columns(
-        category=pl.col("level").cast(pl.Categorical), nested=pl.concat_list("noise"), blank=None
-    )
+    frame = frame.with_columns(category=pl.col("level").cast(pl.Categorical), blank=None)
     assert leaks(frame, qualified) == dict.fromkeys([*leaky, "category"], 1.0)
 
 
@@ -200,8 +191,3 @@ def test_no_false_alarm_from_many_levels_or_a_rare_class(rng, rows, rare):
 def test_a_tiny_table_or_one_class_has_no_leaks():
     assert leaks(pl.DataFrame({"x": range(8)}), np.arange(8) > 3) == {}
     assert leaks(pl.DataFrame({"x": range(100)}), np.ones(100, dtype=bool)) == {}
-
-
-def test_labels_must_match_the_rows():
-    with pytest.raises(GlimError, match="3 rows, but there are 2 labels"):
-        leaks(pl.DataFrame({"x": [1, 2, 3]}), np.array([True, False]))

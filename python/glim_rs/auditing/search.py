@@ -16,7 +16,7 @@ from glim_rs.simulation import Response, Simulation
 from glim_rs.simulation.evaluation import Tally
 from glim_rs.simulation.response import joined_responses
 from glim_rs.tables import Flags, Floats, Rows, Table, Vector
-from glim_rs.tables.stream import Batch, Counts, Stream, at_ranks, joined, sampled_ranks
+from glim_rs.tables.stream import Batch, Counts, Stream, at_ranks, sampled_ranks, stacked_batches
 
 COUNTS = ("rows", "qualified", "rejected", "get_in", "get_in_at_most", "gave_up", "approximate")
 
@@ -97,7 +97,7 @@ class Search:
             return [(rows, searched.response._take(kept), searched.burdens[kept])]
 
         parts, responses, burdens = zip(*self.total(pick), strict=True)
-        rows = joined(parts)
+        rows = stacked_batches(parts)
         simulation = self._simulate(rows.table)
         simulation.outcomes = joined_responses(responses)
         simulation.burdens = np.concatenate(burdens)

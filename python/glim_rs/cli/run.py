@@ -103,9 +103,13 @@ def run(
         texts = [column.name for column in rows.features if column.dtype.to_python() is str]
         apart = source.test if test is None else reading.open(opener, test, texts, None)
         train, tested = _split(opened, apart, seed, group, manner)
+        game, classes, label, ignored = opened.game, rows.classes, rows.label, rows.ignored
+        note, is_default = source.note, game is None
+        # The two parts are copies, so the table that was read need not stay in memory.
+        del opened, source, rows, apart
         report(f"Preparing {train.rows:,} training rows")
-        training = TrainingSet(train, rows.classes, opened.game, settings, changes)
-        comparison = compare(training, tested, rows.label, report)
+        training = TrainingSet(train, classes, game, settings, changes)
+        comparison = compare(training, tested, label, report)
         added = llm.extend(design, asking.dry_run, comparison, training, tested, report)
         if added.plan is None:
             results = json.dumps(added.results(comparison.to_dict()), indent=2, allow_nan=False)
@@ -113,17 +117,16 @@ def run(
             model = added.model if settings.solvers[0] == "llm" else None
             model = model or comparison.models[POLICY_OF_SOLVER[settings.solvers[0]]]
             conventions = {} if inputs.is_data_set(data) else reading.conventions
-            done = Run(
-                data, comparison, tested, rows.ignored, opened.game is None, settings.threads
-            )
+            done = Run(data, comparison, tested, ignored, is_default, settings.threads)
             save_run(folder, done, dataclasses.replace(model, reading=conventions), results)
 
     if added.plan is not None:
         say(added.plan_text(as_json))
         return
-    text = summary.describe(comparison, data, source.note, opened.game is None, test)
+    text = summary.describe(comparison, data, note, is_default, test)
     say(results if as_json else added.text(text))
-    source.warn_if_over_budget()
+    if budget is not None:
+        budget.warn_if_exceeded()
 
 
 def _split(
@@ -133,22 +136,20 @@ def _split(
     from glim_rs.behaviors import Network
     from glim_rs.cli.inputs import check_graph_labels
     from glim_rs.shards.outcomes import Outcomes
-    from glim_rs.tables.split import Split, split_rows
+    from glim_rs.tables.split import Split
 
     outcomes, rows, _ = opened
     check_graph_labels(behavior, outcomes)
     source, classes, names = test or outcomes.source, rows.classes, rows.features.columns
     group = None if group is None else source.column(group, "--group")
-    if isinstance(behavior, Network):
-        groups = None if group is None else source.frame[group]
-        return split_rows(rows, test.frame if test else None, seed, True, groups)
+    on_graph = isinstance(behavior, Network)
     if test is None:
-        train, tested = outcomes.split(classes, seed, names, group)
+        train, tested = outcomes.split(classes, seed, names, group, on_graph)
+    elif on_graph:
+        raise GlimError("--test cannot go with a graph: a fifth of its nodes is held out.")
     else:
-        train, apart = (
-            outcomes.whole(classes, names),
-            Outcomes(test, rows.label, "For the test table, "),
-        )
+        train = outcomes.whole(classes, names)
+        apart = Outcomes(test, rows.label, "For the test table, ")
         tested = apart.whole(classes, test.frame.columns, group)
     return Split(train, dataclasses.replace(tested, batches=tested.batches.keep()))
 

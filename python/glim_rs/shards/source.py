@@ -55,13 +55,18 @@ class Source:
     def keep(self) -> None:
         """Spare later passes the parsing."""
 
+    def rechunk(self) -> None:
+        """Put each column in one piece of memory, for rows that will be picked from often."""
+        self.frame = self.frame.rechunk()
+
     def answers(self, answer: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         """The answer to each batch in turn, in this process."""
         yield answer(self.frame)
 
     def sample(self, present: Sequence[str]) -> pl.DataFrame:
         """Of the rows with a value in each of these columns, enough to show every level."""
-        return self.frame.drop_nulls(present) if present else self.frame
+        has_gaps = any(self.frame[name].has_nulls() for name in present)
+        return self.frame.drop_nulls(present) if has_gaps else self.frame
 
     def warn_if_over_budget(self) -> None:
         if self.budget is not None:

@@ -15,7 +15,7 @@ TEXT_GAPS = frozenset(
 )
 
 CURRENCY = "[$€£¥₹₩₽₺₪]"
-# The apostrophe that write_table, like other exporters, puts before a would-be formula.
+# The apostrophe that our writer, like other exporters, puts before a would-be formula.
 FORMULA_GUARD = r"^'('* *[=+\-@\t\r])"
 
 _NUMBER = re.compile(

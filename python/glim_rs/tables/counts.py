@@ -7,13 +7,18 @@ from glim_rs.tables.levels import MAX_LEVELS
 from glim_rs.tables.of_polars import detached
 
 _STAND_IN_ROWS = 200_000
+_HASHES = 2**64
 
 
 def count_values(column: pl.Series) -> pl.DataFrame:
     """Columns `value` and `count`. Of more than `MAX_LEVELS` values, those with the lowest hashes
     are kept, one too many: a sample of the values, each with its full count."""
-    counts = column.drop_nulls().alias("value").value_counts()
-    return _bounded(counts.cast({"count": pl.Int64}))
+    values = column.drop_nulls().alias("value")
+    variety = values.hash().approx_n_unique() if len(values) > 4 * MAX_LEVELS else 0
+    if variety > 4 * MAX_LEVELS:
+        # Counting ids is slow, and this leaves twice as many as are kept.
+        values = values.filter(values.hash() < int(_HASHES * 2 * MAX_LEVELS / variety))
+    return _bounded(values.value_counts().cast({"count": pl.Int64}))
 
 
 def add_counts(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
@@ -22,6 +27,13 @@ def add_counts(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
 
 def is_complete(counts: pl.DataFrame) -> bool:
     return counts.height <= MAX_LEVELS
+
+
+def distinct_values(counts: pl.DataFrame) -> float:
+    """How many the column has. Past `MAX_LEVELS` it is an estimate, good to about 1%."""
+    if is_complete(counts):
+        return counts.height
+    return MAX_LEVELS * _HASHES / float(counts["value"].hash().to_numpy().max())
 
 
 def stand_in(counts: pl.DataFrame, name: str) -> pl.Series:

@@ -1,14 +1,15 @@
 """Find the columns that give the label away."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from glim_rs import checks
-from glim_rs.errors import GlimError, named, warn
-from glim_rs.tables.screen import is_nested, sample_of
+from glim_rs.errors import named, warn
+from glim_rs.tables.stream import Batch
+from glim_rs.tables.table import Table
+from glim_rs.tables.types import Rows
 
 # A threshold on an honest measurement can reach 97% on an easy task. A flag or a category that
 # does so is nearly always a record of the outcome.
@@ -22,9 +23,9 @@ _MIN_LEVEL_ROWS = 5
 _MAX_LEVELS = 256
 
 
-def warn_of_leaky_columns(frame: pl.DataFrame, qualified: NDArray[np.bool_]) -> None:
+def warn_of_leaky_columns(sample: Batch[Table], positions: Sequence[int]) -> None:
     """One warning for all such columns, the most telling first."""
-    found = leaks(frame, qualified)
+    found = leaks(sample, positions)
     if not found:
         return
     names = sorted(found, key=lambda name: -found[name])
@@ -37,58 +38,47 @@ def warn_of_leaky_columns(frame: pl.DataFrame, qualified: NDArray[np.bool_]) -> 
     )
 
 
-def leaks(frame: pl.DataFrame, qualified: NDArray[np.bool_]) -> dict[str, float]:
+def leaks(sample: Batch[Table], positions: Sequence[int]) -> dict[str, float]:
     """The columns that alone predict the label almost perfectly, with their balanced accuracy.
 
     A table with fewer than 50 rows, or fewer than 10 of a class, is too small to tell.
     """
-    qualified = np.asarray(qualified, dtype=bool)
-    if qualified.shape != (frame.height,):
-        raise GlimError(
-            f"The table has {frame.height} rows, but there are {qualified.size} labels."
-        )
-    # Balanced accuracy ignores the classes' shares, so a rare class can keep all of its rows.
-    classes = [sample_of(np.flatnonzero(qualified)), sample_of(np.flatnonzero(~qualified))]
-    if frame.height < _MIN_LEAK_ROWS or min(map(len, classes)) < _MIN_CLASS_ROWS:
+    table, classes = sample.table, [np.flatnonzero(sample.qualified == side) for side in (1, 0)]
+    if sample.rows < _MIN_LEAK_ROWS or min(map(len, classes)) < _MIN_CLASS_ROWS:
         return {}
-    rows = np.concatenate(classes)
-    labels = qualified[rows]
-    accuracies = {
-        column.name: _leak_accuracy(column, labels)
-        for column in frame[rows]
-        if not is_nested(column)
-    }
+    accuracies = {str(table.keys[at]): _leak_accuracy(table, at, classes) for at in positions}
     return {name: value for name, value in accuracies.items() if value is not None}
 
 
-def _leak_accuracy(column: pl.Series, labels: NDArray[np.bool_]) -> float | None:
+def _leak_accuracy(table: Table, position: int, classes: Sequence[Rows]) -> float | None:
     """The balanced accuracy of the best simple rule on one column, if it is suspiciously high."""
-    levels = _ranks(column)
-    size = int(levels.max()) + 1
-    if size == 1:
-        return None
-    counts = np.stack([np.bincount(levels[rows], minlength=size) for rows in (labels, ~labels)])
+    dtype = table.dtype(position)
+    is_ordered = dtype is not None and dtype.kind != "b"
+    counts = (_number_counts if is_ordered else _level_counts)(table, position, classes)
     by_gaps = _by_interval(np.column_stack([counts[:, 0], counts[:, 1:].sum(axis=1)]))
-    if column.dtype.is_numeric() or column.dtype.is_temporal():
+    if is_ordered:
         accuracy = max(_by_interval(counts), _by_level(_binned(counts)))
-        if size - 1 > _MAX_CODES and by_gaps <= _CATEGORY_ACCURACY:
+        if counts.shape[1] - 1 > _MAX_CODES and by_gaps <= _CATEGORY_ACCURACY:
             return accuracy if accuracy >= _MEASUREMENT_ACCURACY else None
     else:
         accuracy = max(by_gaps, _by_level(counts))
     return accuracy if round(accuracy, 12) > _CATEGORY_ACCURACY else None
 
 
-def _ranks(column: pl.Series) -> NDArray[np.integer[Any]]:
-    """0 for a gap, and from 1 in the order of the values."""
-    if column.dtype in (pl.Float64, pl.Float32) or (
-        column.dtype == pl.Int64 and not column.has_nulls()
-    ):
-        values = column.to_numpy()
-        return np.where(np.isnan(values), 0, np.unique(values, return_inverse=True)[1] + 1)
-    column = column.fill_nan(None) if column.dtype.is_float() else column
-    if column.null_count() == len(column):
-        return np.zeros(len(column), dtype=np.intp)
-    return column.rank("dense").fill_null(0).to_numpy()
+def _number_counts(table: Table, position: int, classes: Sequence[Rows]) -> NDArray[np.intp]:
+    """For each class, its missing values and then its rows with each value, in rising order."""
+    numbers = table.numbers(position)
+    values = np.unique(numbers[~np.isnan(numbers)])
+    ends = [np.sort(numbers[rows]).searchsorted(values, "right") for rows in classes]
+    counts = np.diff(ends, prepend=0)
+    return np.column_stack([[*map(len, classes)] - counts.sum(axis=1), counts])
+
+
+def _level_counts(table: Table, position: int, classes: Sequence[Rows]) -> NDArray[np.intp]:
+    """As `_number_counts`, with the levels in any order."""
+    names, places = table.levels(position)
+    counts = [np.bincount(places[rows], minlength=len(names) + 1) for rows in classes]
+    return np.roll(counts, 1, axis=1)
 
 
 def _by_interval(counts: NDArray[np.intp]) -> float:

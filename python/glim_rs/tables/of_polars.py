@@ -12,6 +12,8 @@ from glim_rs.tables.forks import check_polars
 from glim_rs.tables.table import NewLevels, NewNumbers, Table
 from glim_rs.tables.types import Flags, Rows, numpy_type
 
+_CELLS_AT_ONCE = 1 << 20
+
 
 class PolarsTable(Table):
     def __init__(self, frame: pl.DataFrame, keys: Sequence[Key]) -> None:
@@ -20,8 +22,13 @@ class PolarsTable(Table):
         self._frame = frame
 
     def _take(self, rows: Rows | Flags) -> Table:
-        frame = self._frame.filter(rows) if rows.dtype == bool else self._frame[rows]
-        return PolarsTable(frame.rechunk(), self.keys)
+        if rows.dtype != bool:
+            return PolarsTable(self._frame[rows].rechunk(), self.keys)
+        # A few columns at a time, so that the copies in between use the same memory again.
+        mask, step = pl.Series(rows), max(_CELLS_AT_ONCE // self.rows, pl.thread_pool_size())
+        parts = (self._frame[:, k : k + step] for k in range(0, len(self.keys), step))
+        columns = [column for part in parts for column in part.rechunk().filter(mask)]
+        return PolarsTable(pl.DataFrame(columns), self.keys)
 
     def detached(self) -> Self:
         return type(self)(detached(self._frame), self.keys)

@@ -5,18 +5,17 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, partial
 
-import polars as pl
-
 from glim_rs.checks import joined, listing
 from glim_rs.errors import GlimError, named, warn
 from glim_rs.tables.buffers import Schema
 from glim_rs.tables.leaks import warn_of_leaky_columns
 from glim_rs.tables.levels import MAX_LEVELS, LevelIndex
-from glim_rs.tables.screen import SAMPLE_ROWS, set_aside
-from glim_rs.tables.screen_in_batches import set_aside_in_batches
+from glim_rs.tables.screen import set_aside
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.tables.table import Table
 
+SAMPLE_ROWS = 5_000
+"""Of each class."""
 KEPT_LEVELS = 100
 """Beyond the commonest this many, levels share one weight."""
 
@@ -43,10 +42,7 @@ class Survey:
         positions = [at for at in every if at not in keep]
         if not positions or (not table.is_named and None not in {*map(table.dtype, every)}):
             return {}
-        if self._rows.whole is None:
-            return set_aside_in_batches(self._rows, self._sample.table, positions)
-        reasons = set_aside(_frame(table, positions))
-        return {at: reasons[name] for at in positions if (name := str(table.keys[at])) in reasons}
+        return set_aside(self._rows, self._sample.table, positions)
 
     def set_aside(self, keep: Collection[int] = ()) -> dict[int, str]:
         """As `unusable`, and the user is told."""
@@ -76,8 +72,7 @@ class Survey:
 
     def warn_of_leaks(self, schema: Schema) -> None:
         if self._head.is_named:
-            sample, used = self._sample, [*schema.numeric, *schema.levels]
-            warn_of_leaky_columns(_frame(sample.table, used), sample.qualified)
+            warn_of_leaky_columns(self._sample, [*schema.numeric, *schema.levels])
 
     def _check_levels(
         self, counts: Mapping[int, Counter[str]], priced: Mapping[int, Sequence[str]]
@@ -106,10 +101,6 @@ class Survey:
                 f"Text that looks like numbers is used as categories in {listing(numbers)}. "
                 "Convert a column to numbers if it is a quantity."
             )
-
-
-def _frame(table: Table, positions: Sequence[int]) -> pl.DataFrame:
-    return pl.DataFrame({str(table.keys[at]): table.series(at) for at in positions})
 
 
 def _count_levels(positions: Sequence[int], batch: Batch[Table]) -> list[Counter[str]]:

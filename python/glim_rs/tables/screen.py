@@ -1,19 +1,26 @@
-"""Find the columns that are no features."""
+"""Find the columns that are no features.
 
-import math
+A sample can only clear a column; what sets one aside is counted in all of its rows.
+"""
+
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-SAMPLE_ROWS = 5_000
+from glim_rs.tables.counts import add_counts, count_values, distinct_values
+from glim_rs.tables.of_polars import detached
+from glim_rs.tables.stream import Batch, Stream
+from glim_rs.tables.table import Table
+
+_EXAMPLES = 1000
 _NEARLY_UNIQUE = 0.8
 # In fewer rows than these, distinct values or an unbroken run of them are no evidence.
 _MIN_UNIQUE_ROWS = 20
 _MIN_COUNTER_ROWS = 50
-
 
 # These match a name's words, in lower case and joined by single spaces.
 _ID_NAME = re.compile(
@@ -41,64 +48,85 @@ _DATE_FORMS = (
 _DATE = rf"(?i)^\s*([a-z]+day,? |[a-z]{{3}}, )?({'|'.join(_DATE_FORMS)})([t, ]+\d\d?:\d\d.*)?\s*$"
 
 
-def set_aside(frame: pl.DataFrame, keep: Collection[str] = ()) -> dict[str, str]:
-    """The columns that are no features, in the table's order, each with a short reason.
+class _Profile(NamedTuple):
+    """The values that a column has. Those of batches add up."""
 
-    Columns in `keep` are never set aside.
-    """
-    samples = frame[sample_of(np.arange(frame.height))]
+    size: int
+    first: pl.Series
+    counts: pl.DataFrame | None
+    """None if the column's type says enough."""
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "_Profile":
+        values = _present(column)
+        if _reason_by_type(values.dtype):
+            return cls(len(values), values.clear(), None)
+        first = detached(values.head(_EXAMPLES).to_frame()).to_series()
+        return cls(len(values), first, count_values(values))
+
+    def merge(self, other: "_Profile") -> "_Profile":
+        if self.counts is None or other.counts is None:
+            return self._replace(size=self.size + other.size)
+        first = pl.concat([self.first, other.first]).head(_EXAMPLES)
+        return _Profile(self.size + other.size, first, add_counts(self.counts, other.counts))
+
+
+def set_aside(rows: Stream[Table], sample: Table, positions: Sequence[int]) -> dict[int, str]:
+    """Those of the columns at `positions` that are no features, each with a short reason."""
+    examples = {at: _present(sample.series(at)) for at in positions}
+    suspects = [at for at in positions if _is_suspect(examples[at])]
+    profiles = rows.total(partial(_profiles, suspects), _merged) if suspects else []
     reasons = {
-        column.name: _reason(column, sample)
-        for column, sample in zip(frame, samples, strict=True)
-        if column.name not in keep
+        at: _reason(_words(str(sample.keys[at])), examples[at], profile, rows.rows)
+        for at, profile in zip(suspects, profiles, strict=True)
     }
-    return {name: reason for name, reason in reasons.items() if reason}
+    return {at: reason for at, reason in reasons.items() if reason}
 
 
-def sample_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    # Seeded rather than strided: a stride can fall in step with a table's own period.
-    if len(rows) <= SAMPLE_ROWS:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False))
+def _profiles(positions: Sequence[int], batch: Batch[Table]) -> list[_Profile]:
+    return [_Profile.of(batch.table.series(at)) for at in positions]
 
 
-def is_nested(column: pl.Series) -> bool:
-    return column.dtype.is_nested() or column.dtype == pl.Object
+def _merged(first: list[_Profile], second: list[_Profile]) -> list[_Profile]:
+    return [*map(_Profile.merge, first, second)]
 
 
 def _present(column: pl.Series) -> pl.Series:
     column = column.drop_nulls() if column.has_nulls() else column
-    return column.drop_nans() if _may_hold_nan(column) else column
+    column = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+    # A sum is the quickest way to see that there is no NaN.
+    return column.drop_nans() if column.dtype.is_float() and np.isnan(column.sum()) else column
 
 
-def _may_hold_nan(column: pl.Series) -> bool:
-    return column.dtype.is_float() and math.isnan(column.sum())
-
-
-def _reason(column: pl.Series, sample: pl.Series) -> str | None:
-    """A sample can only clear a column; what sets one aside is counted in all of its rows."""
-    if column.null_count() == len(column):
-        return "empty"
-    if is_nested(column):
-        return "nested values"
-    if column.dtype == pl.Binary:
-        return "binary data"
-    if column.dtype.is_temporal():
-        return "a duration" if column.dtype == pl.Duration else "a date"
-    sample = _present(sample)
-    if len(sample) < _MIN_COUNTER_ROWS:
-        sample = _present(column)
-    if sample.is_empty():
-        return "empty"
+def _is_suspect(sample: pl.Series) -> bool:
+    if len(sample) < _MIN_COUNTER_ROWS or _reason_by_type(sample.dtype):
+        return True
     variety = sample.n_unique()
-    if variety == 1 and (column == sample[0]).sum() == len(column):
+    if sample.dtype == pl.String:
+        return variety == 1 or variety >= len(sample) / 2 or _are_dates(sample)
+    return variety == 1 or (variety >= _NEARLY_UNIQUE * len(sample) and _are_whole(sample))
+
+
+def _reason(name: str, sample: pl.Series, profile: _Profile, rows: int) -> str | None:
+    size, first, counts = profile
+    if not size:
+        return "empty"
+    if counts is None:
+        return _reason_by_type(first.dtype)
+    if counts.height == 1 and size == rows:
         return "constant"
-    if column.dtype.is_numeric():
-        may_be_id = variety >= _NEARLY_UNIQUE * len(sample) and _is_whole(sample)
-        return "an id" if may_be_id and _is_numeric_id(column) else None
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return _text_reason(column, sample.cast(pl.String))
-    return None
+    if first.dtype == pl.String:
+        is_enough = len(sample) >= _MIN_COUNTER_ROWS and sample.dtype == pl.String
+        return _text_reason(name, sample if is_enough else first, size, distinct_values(counts))
+    return "an id" if first.dtype.is_numeric() and _is_numeric_id(name, size, counts) else None
+
+
+def _reason_by_type(dtype: pl.DataType) -> str | None:
+    if dtype.is_nested() or dtype == pl.Object:
+        return "nested values"
+    if dtype.is_temporal():
+        return "a duration" if dtype == pl.Duration else "a date"
+    return "binary data" if dtype == pl.Binary else None
 
 
 def _words(name: str) -> str:
@@ -106,38 +134,36 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def _is_numeric_id(column: pl.Series) -> bool:
-    values = _present(column)
-    count = len(values)
-    name = _words(column.name)
-    if _ID_NAME.search(name) or (count >= _MIN_UNIQUE_ROWS and _NUMBERED_NAME.search(name)):
-        return count > 1 and values.n_unique() >= _NEARLY_UNIQUE * count and _is_whole(values)
+def _is_numeric_id(name: str, size: int, counts: pl.DataFrame) -> bool:
+    if not _are_whole(counts["value"]):
+        return False
+    if _ID_NAME.search(name) or (size >= _MIN_UNIQUE_ROWS and _NUMBERED_NAME.search(name)):
+        return size > 1 and distinct_values(counts) >= _NEARLY_UNIQUE * size
     # Measurements that filled half of their range would repeat; a counter's values never do.
-    numbers = values.cast(pl.Float64).to_numpy()
-    dense = count >= _MIN_COUNTER_ROWS and numbers.max() - numbers.min() < 2 * count
-    return bool(dense) and values.n_unique() == count and _is_whole(values)
+    is_dense = np.ptp(counts["value"].cast(pl.Float64).to_numpy()) < 2 * size
+    return size >= _MIN_COUNTER_ROWS and bool(is_dense) and (counts["count"] == 1).all()
 
 
-def _is_whole(values: pl.Series) -> bool:
+def _are_whole(values: pl.Series) -> bool:
     if values.dtype.is_integer():
         return True
     numbers = values.cast(pl.Float64).to_numpy()
     return bool(np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all())
 
 
-def _text_reason(column: pl.Series, sample: pl.Series) -> str | None:
-    if sample.str.contains(_DATE).sum() >= 0.9 * len(sample):
+def _are_dates(sample: pl.Series) -> bool:
+    return sample.str.contains(_DATE).sum() >= 0.9 * len(sample)
+
+
+def _text_reason(name: str, sample: pl.Series, size: int, distinct: float) -> str | None:
+    if _are_dates(sample):
         return "a date"
-    if sample.n_unique() < len(sample) / 2:
-        return None
-    values = _present(column)
-    count, distinct = len(values), values.n_unique()
-    nearly_unique = distinct >= _NEARLY_UNIQUE * count
-    if nearly_unique and count > 1 and _ID_NAME.search(_words(column.name)):
+    nearly_unique = distinct >= _NEARLY_UNIQUE * size
+    if nearly_unique and size > 1 and _ID_NAME.search(name):
         return "an id"
-    unique = nearly_unique and count >= _MIN_UNIQUE_ROWS
+    unique = nearly_unique and size >= _MIN_UNIQUE_ROWS
     # Stock phrases repeat in free text, so it need not be as nearly unique as an id.
-    varied = distinct >= max(count / 2, _MIN_COUNTER_ROWS)
+    varied = distinct >= max(size / 2, _MIN_COUNTER_ROWS)
     if (unique or varied) and sample.str.contains(r"\S\s+\S").sum() >= len(sample) / 2:
         return "free text"
     return "an id" if unique else None

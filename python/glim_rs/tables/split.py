@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from numpy.typing import NDArray
 
 from glim_rs import checks
 from glim_rs.errors import GlimError, named, warn
-from glim_rs.tables import Table, as_table
+from glim_rs.tables import Flags, Table, as_table
 from glim_rs.tables.labels import Classes, distinct, labels_of
-from glim_rs.tables.stream import Batch, Stream
+from glim_rs.tables.stream import Batch, Counts, Stream
 
 TEST_SHARE = 0.2
 RUN_ROWS = 1 << 20
@@ -25,7 +26,7 @@ class Labeled:
     """`features` holds neither the label nor the ignored columns."""
 
     features: pl.DataFrame
-    qualified: NDArray[np.bool_]
+    qualified: Flags
     label: str
     classes: Classes
     ignored: list[str]
@@ -38,41 +39,74 @@ class Split(NamedTuple):
     test: Stream[Table]
 
 
-class Draw:
-    """The seeded fifth of each class. `totals` count the unqualified rows and the qualified."""
-
-    def __init__(self, seed: int, label: str, totals: Sequence[int]) -> None:
-        if min(totals) < 2:
-            raise GlimError(
-                f"One value of {label!r} occurs only once, so it cannot be in both the "
-                "training and the test rows. Add rows, or give --test."
-            )
-        self._seed, self._totals = seed, tuple(totals)
-
-    def held_out(
-        self, qualified: NDArray[np.bool_], before: Sequence[int] = (0, 0)
-    ) -> NDArray[np.bool_]:
-        """For the rows that follow `before` rows of each class."""
-        held_out = np.zeros(len(qualified), dtype=bool)
-        for side, members in enumerate((~qualified, qualified)):
-            held_out[members] = self.among(side, before[side], int(members.sum()))
-        return held_out
-
-    def among(self, side: int, first: int, count: int) -> NDArray[np.bool_]:
-        """For `count` rows of one class, from its row `first`."""
-        runs = range(first // RUN_ROWS, (first + count) // RUN_ROWS + 1)
-        sizes = [[min(max(n - run * RUN_ROWS, 0), RUN_ROWS) for n in self._totals] for run in runs]
-        drawn = [_run(self._seed, run, *n)[side] for run, n in zip(runs, sizes, strict=True)]
-        return np.concatenate(drawn)[first % RUN_ROWS :][:count]
+def split(rows: Stream[Table], seed: int, label: str, on_graph: bool = False) -> Split:
+    """Hold out a seeded fifth of each class, which does not depend on where the batches end."""
+    if rows.totals.min() < 2:
+        raise GlimError(
+            f"One value of {label!r} occurs only once, so it cannot be in both the "
+            "training and the test rows. Add rows, or give --test."
+        )
+    draw = _Draw(seed, tuple(rows.totals.tolist()))
+    if on_graph:
+        assert rows.whole is not None
+        every, (held_out, _) = rows.whole, draw.held_out(rows.whole)
+        train = Batch(every.table, every.qualified & ~held_out, (~held_out).astype(np.float64))
+        return Split(Stream.of(train), Stream.of(replace(every, weights=1.0 * held_out)))
+    runs = range(max(draw.totals) // RUN_ROWS + 1)
+    held = np.sum([[*map(_test_rows, draw.sizes(run))] for run in runs], axis=0)
+    return Split(_part(rows, draw, False, rows.totals - held), _part(rows, draw, True, held))
 
 
-@lru_cache(maxsize=4)
-def _run(seed: int, run: int, *sizes: int) -> list[NDArray[np.bool_]]:
+class _Draw(NamedTuple):
+    seed: int
+    totals: tuple[int, ...]
+    """Of the unqualified rows and of the qualified."""
+
+    def sizes(self, run: int) -> list[int]:
+        return [min(max(total - run * RUN_ROWS, 0), RUN_ROWS) for total in self.totals]
+
+    def held_out(self, batch: Batch[Table]) -> tuple[Flags, Counts]:
+        """Which rows of the batch are, and how many of each class were in earlier batches."""
+        held_out, earlier = np.zeros(batch.rows, dtype=bool), np.zeros(2, np.int64)
+        for side, members in enumerate((~batch.qualified, batch.qualified)):
+            run, start = divmod(int(batch.before[side]), RUN_ROWS)
+            stop = start + np.count_nonzero(members)
+            runs = range(run, run + stop // RUN_ROWS + 1)
+            bits = [_drawn(self.seed, k, *self.sizes(k))[side] for k in runs]
+            drawn = np.unpackbits(np.concatenate(bits))
+            held_out[members] = drawn[start:stop]
+            earlier[side] = run * _test_rows(RUN_ROWS) + np.count_nonzero(drawn[:start])
+        return held_out, earlier
+
+
+@lru_cache(maxsize=32)
+def _drawn(seed: int, run: int, *sizes: int) -> list[NDArray[np.uint8]]:
+    """For each class, a bit for each row of one run."""
     generator = np.random.default_rng([seed, run] if run else seed)
     masks = [np.zeros(size, dtype=bool) for size in sizes]
     for mask in masks:
-        mask[generator.permutation(len(mask))[: max(1, round(TEST_SHARE * len(mask)))]] = True
-    return masks
+        mask[generator.permutation(len(mask))[: _test_rows(len(mask))]] = True
+    return [*map(np.packbits, masks)]
+
+
+def _test_rows(rows: int) -> int:
+    return rows and max(1, round(TEST_SHARE * rows))
+
+
+def _part(rows: Stream[Table], draw: _Draw, tested: bool, totals: Counts) -> Stream[Table]:
+    batches = rows.map(partial(_side, draw, tested))
+    if rows.whole is None:
+        return replace(rows, batches=batches, totals=totals)
+    return Stream.of(batches.fold(add))
+
+
+def _side(draw: _Draw, tested: bool, batch: Batch[Table]) -> Batch[Table] | None:
+    held_out, earlier = draw.held_out(batch)
+    if not (kept := held_out == tested).any():
+        return None
+    if tested:
+        return replace(batch.take(kept), before=earlier)
+    return replace(batch, groups=None, before=batch.before - earlier).take(kept)
 
 
 def labeled(
@@ -82,7 +116,9 @@ def labeled(
         raise no_label(table)
     label = _name(table, label, named("label", "--label"))
     ignored = {_name(table, name, named("ignore", "--ignore")) for name in ignore} - {label}
-    table, labels = _with_labels(table, label)
+    check_unlabeled(table[label].null_count(), table.height, label)
+    table = table.drop_nulls([label]) if table[label].has_nulls() else table
+    labels = labels_of(table[label], table.height, f"Column {label!r}")
     if favorable is None:
         values = checks.listing(distinct(labels, f"Column {label!r}").tolist())
         raise GlimError(
@@ -94,34 +130,6 @@ def labeled(
     if not features.width:
         raise GlimError(f"The table has no column to learn from, beside the label {label!r}.")
     return Labeled(features, classes.qualified(labels), label, classes, sorted(ignored))
-
-
-def split_rows(
-    rows: Labeled,
-    test: pl.DataFrame | None,
-    seed: int,
-    on_graph: bool = False,
-    groups: pl.Series | None = None,
-) -> Split:
-    """Test on `test` or, without it, on a seeded fifth of each class. `groups` has a value for each
-    row of the table that the test rows come from."""
-    every = Batch(as_table(rows.features), rows.qualified)
-    if test is not None and on_graph:
-        raise GlimError("--test cannot go with a graph: a fifth of its nodes is held out.")
-    if test is not None:
-        label = _name(test, rows.label, "For the test table, --label")
-        groups = None if groups is None else groups.filter(test[label].is_not_null())
-        test, labels = _with_labels(test, label)
-        qualified = rows.classes.qualified(labels, f"The test table's column {label!r}")
-        return Split(Stream.of(every), Stream.of(Batch(as_table(test), qualified, None, groups)))
-    totals = np.bincount(rows.qualified, minlength=2).tolist()
-    held_out = Draw(seed, rows.label, totals).held_out(rows.qualified)
-    if on_graph:
-        train = Batch(every.table, rows.qualified & ~held_out, (~held_out).astype(np.float64))
-        tested = Batch(every.table, rows.qualified, held_out.astype(np.float64), groups)
-        return Split(Stream.of(train), Stream.of(tested))
-    tested = replace(every, groups=groups).take(held_out)
-    return Split(Stream.of(every.take(~held_out)), Stream.of(tested))
 
 
 def no_label(table: pl.DataFrame) -> GlimError:
@@ -141,11 +149,3 @@ def check_unlabeled(absent: int, rows: int, label: str) -> None:
 
 def _name(table: pl.DataFrame, wanted: str, flag: str) -> str:
     return table.columns[as_table(table).position(wanted, flag)]
-
-
-def _with_labels(table: pl.DataFrame, label: str) -> tuple[pl.DataFrame, NDArray[Any]]:
-    absent = table[label].null_count()
-    check_unlabeled(absent, table.height, label)
-    if absent:
-        table = table.filter(table[label].is_not_null())
-    return table, labels_of(table[label], table.height, f"Column {label!r}")

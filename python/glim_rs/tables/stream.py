@@ -79,7 +79,7 @@ class Batch(Generic[T]):
         return replace(part, table=part.table.detached()) if detach else part
 
 
-def joined(parts: Sequence[Batch[T]]) -> Batch[T]:
+def stacked_batches(parts: Sequence[Batch[T]]) -> Batch[T]:
     if len(parts) == 1:
         return replace(parts[0], before=np.zeros(2, np.int64))
     stack: Any = stacked if isinstance(parts[0].table, Table) else stacked_buffers
@@ -142,7 +142,7 @@ class Stream(Generic[T]):
 
     def picked(self, choose: Callable[[Batch[T]], Rows | Flags]) -> Batch[T]:
         """The chosen rows of every batch, in memory. There must be some."""
-        return joined(self.total(partial(_picked, choose, self.whole is None)))
+        return stacked_batches(self.total(partial(_picked, choose, self.whole is None)))
 
     def spaced(self, every: int, run: int = 1) -> Batch[T]:
         """One in `every` runs of so many rows."""

@@ -32,13 +32,9 @@ def is_text(path: StrPath) -> bool:
     return _suffix(path).startswith((".csv", ".tsv"))
 
 
-def write_table(frame: pl.DataFrame, path: StrPath) -> None:
-    """Write `frame` atomically, in the format that the suffix of `path` names."""
-    write_batches([frame], path)
-
-
 def write_batches(frames: Iterable[pl.DataFrame], path: StrPath) -> None:
-    """As `write_table`, for frames with the same columns, of which only a few are held at once."""
+    """Write frames with the same columns as one table, atomically, in the format that the suffix
+    of `path` names. Only a few are held at once."""
     suffix, frames = _suffix(path), iter(frames)
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         try:

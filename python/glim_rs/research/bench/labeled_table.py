@@ -17,7 +17,7 @@ from glim_rs.game.file import GameFile, format_game_file
 from glim_rs.research.bench.timed import NotApplicableError
 from glim_rs.research.experiments.sources import Source, open_source
 from glim_rs.scratch import scratch_folder
-from glim_rs.tables.write import write_table
+from glim_rs.tables.write import write_batches
 
 
 def data_set(name: str) -> Source:
@@ -40,7 +40,7 @@ class LabeledTable:
     def csv(self) -> Path:
         path = self._folder / "table.csv"
         labels = pl.Series(self.label, self.qualified.astype(np.int8))
-        write_table(self.features.with_columns(labels), path)
+        write_batches([self.features.with_columns(labels)], path)
         return path
 
     @cached_property

@@ -14,8 +14,9 @@ from glim_rs.datasets.storage import find_files
 from glim_rs.errors import GlimError
 from glim_rs.game.file import read_game_file
 from glim_rs.game.patterns import expanded
-from glim_rs.tables import Flags
-from glim_rs.tables.split import Labeled, Split, labeled, split_rows
+from glim_rs.tables import Flags, as_table
+from glim_rs.tables.split import Labeled, Split, labeled, split
+from glim_rs.tables.stream import Batch, Stream
 
 TABLES = {
     "adult": "Adult",
@@ -53,7 +54,12 @@ class Source:
 
     def split(self, seed: int, on_graph: bool = False) -> Split:
         """The rows that `glim-rs run NAME --seed N` trains and tests on."""
-        return split_rows(self.rows, self.later, seed, on_graph)
+        rows = self.rows
+        every = Stream.of(Batch(as_table(rows.features), rows.qualified))
+        if self.later is None:
+            return split(every, seed, rows.label, on_graph)
+        later = labeled(self.later, rows.label, rows.classes.favorable, rows.ignored)
+        return Split(every, Stream.of(Batch(as_table(later.features), later.qualified)))
 
     def frames(self, seed: int) -> Frames:
         """The rows of `split`, as the public API takes them."""

@@ -1,8 +1,9 @@
 """A file's bytes, mapped or in memory, and scans that run at the speed of memory."""
 
+import codecs
 import mmap
 import re
-from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ _BLOCK = 1 << 17  # Small enough that a block and its masks stay in cache.
 
 def lines(data: Data) -> Iterator[str]:
     """The lines of UTF-8 text with their ends, be they LF, CRLF or CR."""
-    start = len(BOM_UTF8) if data[:3] == BOM_UTF8 else 0
+    start = 3 if data[:3] == codecs.BOM_UTF8 else 0
     return (line[0].decode() for line in _LINE.finditer(data, start))
 
 
@@ -34,9 +35,12 @@ def count(data: Data, character: str) -> int:
     return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(data))
 
 
-def is_ascii(data: Data) -> bool:
-    """Whether all is ASCII without zero bytes, which needs no decoding."""
-    return all(block.view(np.int8).min() > 0 for block in _blocks(data))
+def is_utf8(data: Data) -> bool:
+    try:
+        deque(codecs.iterdecode((block.tobytes() for block in _blocks(data)), "utf-8"), 0)
+    except UnicodeError:
+        return False
+    return True
 
 
 def has_bare_cr(data: Data) -> bool:
@@ -47,8 +51,10 @@ def has_bare_cr(data: Data) -> bool:
 
 def may_hold_codes(data: Data, separator: str) -> bool:
     """False only if no cell after the first starts like 007 or +49."""
+    if re.search(rb"(?<![0-9.])0[0-9]$", data[-3:]):
+        return True
     has_plus = contains(data, "+")
-    for block in _blocks(data, 2):
+    for block in _blocks(data, 3):
         # Line ends, spaces, tabs and quotes all sort before the comma.
         starts = block[:-2] <= ord(",")
         if separator > ",":
@@ -57,6 +63,7 @@ def may_hold_codes(data: Data, separator: str) -> bool:
             return True
         starts &= block[1:-1] == ord("0")
         starts &= block[2:] - np.uint8(ord("0")) < 10
-        if starts.any():
+        # Such as 05:30 and 01/02/2024 are no whole numbers.
+        if starts.any() and not np.isin(block[3:][starts[:-1]], [*b"-./:"]).all():
             return True
     return False

@@ -20,6 +20,8 @@ from glim_rs.tables.read.numbers import (
 )
 from glim_rs.tables.read.options import Options, flag
 
+_SAMPLE = 20_000
+
 
 class Cells(NamedTuple):
     """Rows of data as their file holds them."""
@@ -74,7 +76,8 @@ def _infer(column: pl.Series, options: Options, guarded: bool) -> pl.Series | Nu
     distinct = None if may_be_numbers(column.head(100)) else distinct_cells(column)
     if (booleans := as_booleans(column)) is not None:
         return booleans
-    if distinct is None or may_be_numbers(distinct):
+    # Among so many distinct cells, numbers matter only if they are common.
+    if distinct is None or may_be_numbers(distinct.sample(min(len(distinct), _SAMPLE), seed=0)):
         numbers = find_numbers(column, options)
         if numbers is not None:
             return numbers

@@ -37,6 +37,10 @@ Schema = dict[str, type[pl.DataType]]
 _FLOAT = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?")
 _WHOLE = re.compile(r"-?\d{1,18}")
 _PLAIN = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
+_FAILURE = re.compile(
+    r"could not parse `(.*?)` as dtype `([if])64`(?:.*?column number (\d+)\))?", re.DOTALL
+)
+_EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 _END = "\ufdd0\ufdd1"  # Unicode sets these aside for a program's own use.
 
 
@@ -136,9 +140,17 @@ def _as_text(schema: Schema, *dtypes: type[pl.DataType]) -> Schema:
 
 
 def _parse(
-    source: bytes | Path, skipped: int, separator: str, schema: Schema, gap: str | None = None
+    source: bytes | Path,
+    skipped: int,
+    separator: str,
+    schema: Schema,
+    gap: str | None = None,
+    repairs: int = 2,
 ) -> pl.DataFrame:
-    """Parse; if a later cell is not what the first rows promised, allow more and try again."""
+    """Parse; if a later cell is not what the first rows promised, allow more and try again.
+
+    The first `repairs` times only that cell's column is left as text, and then all of its type.
+    """
     numeric = [name for name, dtype in schema.items() if dtype != pl.String]
     try:
         return pl.read_csv(
@@ -152,22 +164,25 @@ def _parse(
             glob=False,
         )
     except pl.exceptions.ComputeError as error:
-        failure = re.match(r"could not parse `(.*?)` as dtype `([if])64`", str(error), re.DOTALL)
+        failure = _FAILURE.match(str(error))
         if failure is None:
             raise
     if gap is None and failure[1].lower() in NUMBER_GAPS:
         # With one column left as text, a row of markers cannot pass for an empty row.
         if len(numeric) == len(schema):
             schema = schema | {numeric[0]: pl.String}
-        return _parse(source, skipped, separator, schema, failure[1])
+        return _parse(source, skipped, separator, schema, failure[1], repairs)
+    if repairs and failure[3]:
+        repaired = schema | {[*schema][int(failure[3]) - 1]: pl.String}
+        return _parse(source, skipped, separator, repaired, gap, repairs - 1)
     failed = (pl.Int64,) if failure[2] == "i" else (pl.Int64, pl.Float64)
-    return _parse(source, skipped, separator, _as_text(schema, *failed), gap)
+    return _parse(source, skipped, separator, _as_text(schema, *failed), gap, 0)
 
 
 def _if_regular(
     frame: pl.DataFrame, data: Data, skipped: int, separator: str
 ) -> pl.DataFrame | None:
-    """The frame, or None unless every line had the full number of cells."""
+    """The frame, or None unless every line was empty or had the full number of cells."""
     tail = data[-1000:]
     blank_lines = max(tail[len(tail.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
     frame = frame.head(max(frame.height - blank_lines, 0))
@@ -178,7 +193,15 @@ def _if_regular(
     if contains(data, '"'):
         texts = (column for column in frame if column.dtype == pl.String)
         found -= sum(int(text.str.count_matches(separator, literal=True).sum()) for text in texts)
-    return frame if found == frame.height * (frame.width - 1) else None
+    empty, rest = divmod(frame.height * (frame.width - 1) - found, frame.width - 1)
+    if empty or rest:
+        # Empty lines lack all of theirs. One inside quotes would be no row of nulls.
+        start = len("".join(islice(lines(data), skipped)).encode())
+        seen = len(_EMPTY_LINE.findall(data, max(start - 1, 0))) - blank_lines
+        nulls = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+        if rest or not empty == seen == nulls:
+            return None
+    return frame
 
 
 def _rewrite(

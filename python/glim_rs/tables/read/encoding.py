@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from glim_rs.tables.cells import shorten
-from glim_rs.tables.read.buffer import Data, is_ascii
+from glim_rs.tables.read.buffer import Data, is_utf8
 from glim_rs.tables.read.options import Options, flag
 
 UNICODE = ("utf_8", "utf_16", "utf_32")
@@ -16,8 +16,9 @@ _MOST_MESS = 2  # The library's default suits prose; tables are full of punctuat
 
 def recode(data: Data, candidates: Sequence[str]) -> tuple[Data, str]:
     """The text as UTF-8, and the first of `candidates` that fits. A byte-order mark may stay."""
-    if is_ascii(data):
-        return data, "ascii"
+    # The library would hold the file twice more, as bytes and as text.
+    if b"\0" not in data[:4096] and is_utf8(data):
+        return data, "utf_8"
     from charset_normalizer import from_bytes
 
     matches = from_bytes(

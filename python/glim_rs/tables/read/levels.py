@@ -35,7 +35,8 @@ def tidy_text(
 
     The work is done on the distinct cells, `written`: most columns have few.
     """
-    tidy = written.str.strip_chars(PADDING)
+    is_plain = len(written) > _MOST_LEVELS and not _may_be_padded(written)
+    tidy = written if is_plain else written.str.strip_chars(PADDING)
     gaps = TEXT_GAPS.union(options.missing)
     if "NA" not in options.missing and _na_is_a_code(tidy):
         gaps -= {"NA"}
@@ -65,6 +66,12 @@ def as_booleans(column: pl.Series) -> pl.Series | None:
     return column.replace_strict(
         levels.filter(known), words.filter(known) == "true", default=None, return_dtype=pl.Boolean
     )
+
+
+def _may_be_padded(cells: pl.Series) -> bool:
+    """Far quicker than trimming: padding has no byte that is a visible ASCII character."""
+    ends = (cells.cast(pl.Binary).bin.get(at, null_on_oob=True) for at in (0, -1))
+    return not all(end.is_between(ord("!"), ord("~")).all() for end in ends)
 
 
 def _replace(column: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:

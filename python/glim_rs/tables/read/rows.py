@@ -137,6 +137,8 @@ def announce_skipped(text: str, at_foot: bool, options: Options) -> None:
 def _totals(frame: pl.DataFrame, ends_section: pl.Series, options: Options) -> list[int]:
     """The rows that close a section with a label such as Total and then only numbers."""
     ends = frame.filter(ends_section)
+    if pl.String not in ends.dtypes[:20]:
+        return []
     labels = pl.select(pl.coalesce([_trimmed(column) for column in ends[:, :20]])).to_series()
     labeled = labels.str.contains(f"^{TOTAL}$").fill_null(False)
     totals = {}

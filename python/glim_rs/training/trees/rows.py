@@ -10,7 +10,7 @@ from glim_rs.behaviors.base import CoreFields
 from glim_rs.policies import TreePolicy
 from glim_rs.tables import Vector
 from glim_rs.tables.buffers import Buffers
-from glim_rs.tables.stream import Batch, joined
+from glim_rs.tables.stream import Batch, stacked_batches
 from glim_rs.training.rows import TrainingSet
 
 TreeRows = Batch[Buffers]
@@ -51,4 +51,4 @@ def submitted(training: TrainingSet, rows: TreeRows, policy: TreePolicy) -> Tree
     after = replace(table, numbers=numbers, codes=codes)
     moved = replace(rows, table=after, weights=share * weights_of(rows))
     stayed = replace(rows, weights=(1 - share) * weights_of(rows))
-    return moved if share == 1 else joined([moved, stayed])
+    return moved if share == 1 else stacked_batches([moved, stayed])
