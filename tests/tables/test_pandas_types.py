@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from glim_rs import Choice, Feature, Game, GlimWarning, StrategicClassifier, audit, respond
+from glim_rs import (
+    Choice,
+    Feature,
+    Game,
+    GlimWarning,
+    LinearPolicy,
+    StrategicClassifier,
+    audit,
+    respond,
+)
 
 pa = pytest.importorskip("pyarrow")
 pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
@@ -123,3 +132,24 @@ def test_a_movable_column_may_be_empty_in_a_later_table(kind, dtype):
     found, expected = (respond(model, frame([None] * ROWS, each)) for each in (dtype, plain_type))
     assert found.status.tolist() == expected.status.tolist()
     assert cells(found.features["x"]) == cells(expected.features["x"])
+
+
+@pytest.mark.parametrize("rows", [60, 21_000])
+@pytest.mark.parametrize("shared", [False, True], ids=["own texts", "shared texts"])
+def test_a_response_is_a_copy_with_the_frames_labels_and_types(rows, shared):
+    homes = [["rent", "own", None][row % 3] for row in range(rows)]
+    homes = homes if shared else [home and "".join(home) for home in homes]
+    X = pd.DataFrame({"x": np.arange(rows) % 4, "fixed": 0.5, "small": np.int8(1)})
+    X = X.assign(home=pd.Series(homes, dtype=object), note=pd.Series(homes, dtype=object))
+    X.index, X.columns.name, X.attrs = pd.Index(np.arange(rows) // 2, name="pair"), "k", {"a": 1}
+    policy = LinearPolicy({"x": 1, "home": {"rent": 0, "own": 10}}, -2, missing={"home": 0})
+    game = Game({"x": Feature(1.5, integer=True), "home": Choice({"own": 0.9})})
+    before, found = X.copy(), respond(policy, X, game).features
+
+    expected, is_owner = X.copy(), X["home"] == "own"
+    expected.loc[((X["x"] == 1) & ~is_owner).to_numpy(), "x"] = 2
+    expected.loc[((X["x"] == 0) & (X["home"] == "rent")).to_numpy(), "home"] = "own"
+    pd.testing.assert_frame_equal(found[X["home"].notna()], expected[X["home"].notna()])
+    assert found.attrs == X.attrs
+    found.iloc[0, :] = [9, 9.0, 9, "boat", "boat"]
+    pd.testing.assert_frame_equal(X, before)

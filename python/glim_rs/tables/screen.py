@@ -152,7 +152,9 @@ def _are_whole(values: pl.Series) -> bool:
 
 
 def _are_dates(sample: pl.Series) -> bool:
-    return sample.str.contains(_DATE).sum() >= 0.9 * len(sample)
+    # The first cells can spare most columns the pattern, which is slow.
+    has_digits = re.search(r"\d", "".join(sample.head(len(sample) // 10 + 1).unique()))
+    return bool(has_digits) and sample.str.contains(_DATE).sum() >= 0.9 * len(sample)
 
 
 def _text_reason(name: str, sample: pl.Series, size: int, distinct: float) -> str | None:
