@@ -81,8 +81,8 @@ def test_a_page_runs_as_written(page, user_files, cli, capsys, real_data, reques
     scope, variables, printed, needed = {}, {}, "", []
     if page.name == "tutorial.md":
         real_data("adult")
-    elif page.name != "trees.md":
-        # Only those two quote what trained trees achieve.
+    else:
+        # Only the tutorial quotes what trained trees achieve.
         request.getfixturevalue("few_steps")
     for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         if kind == "python" and is_only_parsed(block):
@@ -133,6 +133,7 @@ def test_the_samples_are_what_their_script_writes(tmp_path):
         ("compare_solvers", "naive", "attention"),
     ],
 )
+@pytest.mark.usefixtures("few_steps")
 def test_an_example_shows_what_it_is_meant_to(name, loser, winner, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from glim_rs import datasets, evaluate, load, read_table, respond
 METRICS = {"accuracy_before", "accuracy_after", "balanced_accuracy_after", "false_accept_after"}
 METRICS |= {"false_reject_after", "moved", "gamed", "burden", "seconds"}
 LABEL = ["--label", "outcome", "--favorable", "repaid"]
+load_once = lru_cache(maxsize=1)(datasets.load)
 
 
 def results(cli, *arguments):
@@ -71,12 +73,13 @@ def test_spam_comes_close_to_the_numpy_prototype(cli, real_data, participation, 
         assert participation == 1 or run["strategic"] > run["shifted"] + 0.06
 
 
-@pytest.mark.parametrize("name", ["adult", "spam", "credit", "phiusiil", "paysim"])
 @pytest.mark.parametrize("participation", [1, 0.5])
+@pytest.mark.parametrize("name", ["adult", "spam", "credit", "phiusiil", "paysim"])
 def test_strategic_keeps_up_with_the_best_baseline_on_real_data(
-    cli, real_data, name, participation
+    cli, real_data, monkeypatch, name, participation
 ):
     real_data(name)
+    monkeypatch.setattr(datasets, "load", load_once)
     arguments = [name, "--solver", "gradient", "--participation", participation]
     runs = [after(results(cli, *arguments, "--seed", seed)) for seed in range(5)]
     accuracy = {name: np.mean([run[name] for run in runs]) for name in runs[0]}

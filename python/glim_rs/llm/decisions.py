@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,14 +77,13 @@ class DecisionPrompt:
     calibration: Calibration | None = None
 
     def as_prompt(self) -> Prompt:
+        @cache
+        def example(row: int) -> Example:
+            text = self.layout.text(self.pool.rows[row], self.originals[row])
+            return Example(text, Answer(self.pool.qualified[row]))
+
         def examples(case: Row) -> list[Example]:
-            return [
-                Example(
-                    self.layout.text(self.pool.rows[row], self.originals[row]),
-                    Answer(self.pool.qualified[row]),
-                )
-                for row in self.pool.choose(case)
-            ]
+            return [example(row) for row in self.pool.choose(case)]
 
         form = AnswerFormat(decides=True, batched=self.batched)
         return Prompt(self.system, form, examples, self.pool.nearest, self.question)
