@@ -14,10 +14,11 @@ def count_values(column: pl.Series) -> pl.DataFrame:
     """Columns `value` and `count`. Of more than `MAX_LEVELS` values, those with the lowest hashes
     are kept, one too many: a sample of the values, each with its full count."""
     values = column.drop_nulls().alias("value")
-    variety = values.hash().approx_n_unique() if len(values) > 4 * MAX_LEVELS else 0
-    if variety > 4 * MAX_LEVELS:
-        # Counting ids is slow, and this leaves twice as many as are kept.
-        values = values.filter(values.hash() < int(_HASHES * 2 * MAX_LEVELS / variety))
+    if len(values) > 4 * MAX_LEVELS:
+        # Counting ids is slow, so leave only twice as many as are kept.
+        hashes = values.hash()
+        share = 2 * MAX_LEVELS / hashes.to_frame().select(pl.first().approx_n_unique()).item()
+        values = values.filter(hashes < int(share * _HASHES)) if share < 1 else values
     return _bounded(values.value_counts().cast({"count": pl.Int64}))
 
 

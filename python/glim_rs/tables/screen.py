@@ -3,6 +3,7 @@
 A sample can only clear a column; what sets one aside is counted in all of its rows.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -95,7 +96,7 @@ def _present(column: pl.Series) -> pl.Series:
     column = column.drop_nulls() if column.has_nulls() else column
     column = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
     # A sum is the quickest way to see that there is no NaN.
-    return column.drop_nans() if column.dtype.is_float() and np.isnan(column.sum()) else column
+    return column.drop_nans() if column.dtype.is_float() and math.isnan(column.sum()) else column
 
 
 def _is_suspect(sample: pl.Series) -> bool:

@@ -62,6 +62,11 @@ class Batch(Generic[T]):
         """The weighted sum, or else the weight, of the unqualified rows and of the qualified."""
         if self.weights is not None:
             values = self.weights if values is None else values * self.weights
+        if values is None or values.dtype == bool:
+            # Far quicker than adding up weights of 1.
+            classes = (~self.qualified, self.qualified)
+            counts = [np.count_nonzero(c if values is None else c & values) for c in classes]
+            return np.array(counts, np.float64)
         return np.bincount(self.qualified, values, minlength=2).astype(np.float64)
 
     def take(self, rows: Rows | Flags) -> "Batch[T]":
@@ -112,7 +117,7 @@ class Stream(Generic[T]):
 
     @staticmethod
     def of(batch: Batch[Table]) -> "Stream[Table]":
-        totals = np.bincount(batch.qualified, minlength=2)
+        totals = replace(batch, weights=None).sums().astype(np.int64)
         return Stream(batch.table, OneBatch(batch), totals, whole=batch)
 
     @staticmethod

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection
 
 import polars as pl
 
@@ -35,10 +36,10 @@ def tidy_text(
 
     The work is done on the distinct cells, `written`: most columns have few.
     """
-    is_plain = len(written) > _MOST_LEVELS and not _may_be_padded(written)
-    tidy = written if is_plain else written.str.strip_chars(PADDING)
-    gaps = TEXT_GAPS.union(options.missing)
-    if "NA" not in options.missing and _na_is_a_code(tidy):
+    gaps, are_levels = TEXT_GAPS.union(options.missing), len(written) <= _MOST_LEVELS
+    cells = written if are_levels else _may_change(written, gaps)
+    tidy = cells.str.strip_chars(PADDING)
+    if "NA" not in options.missing and (tidy == "NA").any() and _na_is_a_code(written):
         gaps -= {"NA"}
         options.notice(
             f"column {column.name!r} holds short codes, so NA is kept as one of them. "
@@ -47,8 +48,8 @@ def tidy_text(
     tidy = tidy.set(tidy.is_in(gaps), None)
     if guarded and tidy.str.starts_with("'").any():
         tidy = tidy.str.replace(FORMULA_GUARD, "${1}")
-    column = _replace(column, written, tidy)
-    if len(written) <= _MOST_LEVELS and not is_id_name(column.name):
+    column = _replace(column, cells, tidy)
+    if are_levels and not is_id_name(column.name):
         column = _unify(column, tidy.drop_nulls().unique().to_list(), options)
     return column
 
@@ -68,10 +69,12 @@ def as_booleans(column: pl.Series) -> pl.Series | None:
     )
 
 
-def _may_be_padded(cells: pl.Series) -> bool:
-    """Far quicker than trimming: padding has no byte that is a visible ASCII character."""
-    ends = (cells.cast(pl.Binary).bin.get(at, null_on_oob=True) for at in (0, -1))
-    return not all(end.is_between(ord("!"), ord("~")).all() for end in ends)
+def _may_change(cells: pl.Series, gaps: Collection[str]) -> pl.Series:
+    """Those that are as short as a gap, or whose ends may be padding or an apostrophe."""
+    text = pl.first().cast(pl.Binary).bin
+    ends = (text.get(at, null_on_oob=True).is_between(ord("("), ord("~")) for at in (0, -1))
+    is_long = text.size() > max(len(gap.encode()) for gap in gaps)
+    return cells.to_frame().lazy().filter(~pl.all_horizontal(is_long, *ends)).collect().to_series()
 
 
 def _replace(column: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
@@ -81,10 +84,9 @@ def _replace(column: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
     return column.replace(old.filter(first), new.filter(first)) if len(old) else column
 
 
-def _na_is_a_code(levels: pl.Series) -> bool:
+def _na_is_a_code(cells: pl.Series) -> bool:
     """Among DE, US and EU, NA is Namibia or North America."""
-    if not (levels == "NA").any():
-        return False
+    levels = cells.str.strip_chars(PADDING)
     others = levels.filter(~levels.is_in(TEXT_GAPS) & (levels != "NO"))
     short = others.str.contains(r"^[A-Z]{2,5}$").all()
     return short and others.str.contains(r"^(?:[A-Z]{2}|EMEA|APAC)$").any()
