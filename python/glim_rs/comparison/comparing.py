@@ -28,7 +28,10 @@ def compare(
     settings, models, tallies = training.settings, dict[str, Model](), dict[str, Tally]()
     for name, model in _trained(training, label, progress):
         progress(f"Evaluating {name}")
-        models[name], tallies[name] = model, test.total(partial(_tally, model, settings.threads))
+        # A solver that does no better than a baseline gives that baseline's policy.
+        known = [tallies[other] for other in models if models[other].policy is model.policy]
+        tallies[name] = known[0] if known else test.total(partial(_tally, model, settings.threads))
+        models[name] = model
     results = {name: tally.evaluation(models[name].seconds) for name, tally in tallies.items()}
     if stopped := [name for name, model in models.items() if model.converged is False]:
         warn(f"Training stopped before it had converged, for: {', '.join(stopped)}.")
@@ -69,14 +72,19 @@ def _trained(training: TrainingSet, label: str, progress: Progress) -> Iterator[
     solved = (name for solver, name in POLICY_OF_SOLVER.items() if solver in settings.solvers)
     for name in dict.fromkeys([*BASELINES, *solved]):
         training.progress, started = partial(report, name), time.perf_counter()
-        solver = "attention" if name == "attention" else "gradient"
-        if solver == "gradient":
+        solver, builds_on = "gradient", _BUILDS_ON.get(name, [])
+        if name != "attention":
             fit = getattr(gradient, name)
         else:
-            fit = trainer_for(settings.kind, solver)(training).strategic
+            solver, trainer = name, trainer_for(settings.kind, name)(training)
+            # Alone, it starts from baselines of its own, and so shows what attention can do.
+            if "gradient" in settings.solvers:
+                trainer.shifted, trainer.fixed_only = gradient.shifted, gradient.fixed_only
+                builds_on = _BUILDS_ON["strategic"]
+            fit = trainer.strategic
         if fit is None:
             continue
-        earlier = sum(seconds.get(other, 0) for other in _BUILDS_ON.get(name, []))
+        earlier = sum(seconds.get(other, 0) for other in builds_on)
         seconds[name] = time.perf_counter() - started + earlier
         model, arguments = model_of(training, fit, label), _estimator_arguments(solver, settings)
         yield name, replace(model, settings=arguments, seconds=seconds[name])

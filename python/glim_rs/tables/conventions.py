@@ -5,6 +5,7 @@ file that needs them is refused without them.
 """
 
 import codecs
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -42,11 +43,13 @@ def checked_conventions(fields: Any) -> dict[str, Any]:
 
 def without_markers(column: pl.Series, markers: Sequence[str]) -> pl.Series:
     """The column with nulls for `markers`."""
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if markers and column.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = column.cast(pl.String)
         return text.set(text.str.strip_chars(PADDING).is_in(markers).fill_null(False), None)
     if column.dtype.is_integer() or column.dtype.is_float():
         for marker in markers:
             with suppress(ValueError):
-                column = column.set(column.eq_missing(float(marker)), None)
+                # As a float, a long whole number would match its neighbors too.
+                value = int(marker) if re.fullmatch(r"-?\d{1,18}", marker) else float(marker)
+                column = column.set(column.eq_missing(value), None)
     return column

@@ -12,7 +12,7 @@ from glim_rs.tables.forks import check_polars
 from glim_rs.tables.table import NewLevels, NewNumbers, Table
 from glim_rs.tables.types import Flags, Rows, numpy_type
 
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 22
 
 
 class PolarsTable(Table):
@@ -27,7 +27,7 @@ class PolarsTable(Table):
         # A few columns at a time, so that the copies in between use the same memory again.
         mask, step = pl.Series(rows), max(_CELLS_AT_ONCE // self.rows, pl.thread_pool_size())
         parts = (self._frame[:, k : k + step] for k in range(0, len(self.keys), step))
-        columns = [column for part in parts for column in part.rechunk().filter(mask)]
+        columns = [column for part in parts for column in part.filter(mask).rechunk()]
         return PolarsTable(pl.DataFrame(columns), self.keys)
 
     def detached(self) -> Self:

@@ -51,7 +51,9 @@ def split(rows: Stream[Table], seed: int, label: str, on_graph: bool = False) ->
         assert rows.whole is not None
         every, (held_out, _) = rows.whole, draw.held_out(rows.whole)
         train = Batch(every.table, every.qualified & ~held_out, (~held_out).astype(np.float64))
-        return Split(Stream.of(train), Stream.of(replace(every, weights=held_out.astype(np.float64))))
+        return Split(
+            Stream.of(train), Stream.of(replace(every, weights=held_out.astype(np.float64)))
+        )
     runs = range(max(draw.totals) // RUN_ROWS + 1)
     held = np.sum([[*map(_test_rows, draw.sizes(run))] for run in runs], axis=0)
     return Split(_part(rows, draw, False, rows.totals - held), _part(rows, draw, True, held))

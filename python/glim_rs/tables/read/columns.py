@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
 
-from glim_rs.tables.cells import PADDING, is_number, shorten
+from glim_rs.tables.cells import is_number, shorten
+from glim_rs.tables.conventions import without_markers
 from glim_rs.tables.read.levels import as_booleans, as_written, distinct_cells, tidy_text
 from glim_rs.tables.read.names import is_id_name, kept_as_text, match_names
 from glim_rs.tables.read.numbers import (
@@ -66,8 +66,7 @@ def settle_columns(cells: Cells, options: Options) -> pl.DataFrame:
 
 
 def _infer(column: pl.Series, options: Options, guarded: bool) -> pl.Series | Numerals:
-    if options.missing:
-        column = column.set(column.str.strip_chars(PADDING).is_in(options.missing), None)
+    column = without_markers(column, options.missing)
     if (whole := plain_integers(column)) is not None:
         return whole
     if (commas := plain_decimal_commas(column, options)) is not None:
@@ -138,10 +137,7 @@ def _without_nan(column: pl.Series) -> pl.Series:
 def _check_numbers(column: pl.Series, options: Options) -> pl.Series:
     if not (column.dtype.is_float() or column.dtype.is_integer()):
         return column
-    for marker in options.missing:
-        with suppress(ValueError):
-            value = int(marker) if re.fullmatch(r"-?\d{1,18}", marker) else float(marker)
-            column = column.set(column.eq_missing(value), None)
+    column = without_markers(column, options.missing)
     # A sum is the quickest way to see that every value is finite.
     if column.dtype.is_integer() or math.isfinite(column.sum()):
         return column

@@ -8,6 +8,7 @@ from collections.abc import Collection
 import polars as pl
 
 from glim_rs.tables.cells import FORMULA_GUARD, PADDING, TEXT_GAPS, shorten
+from glim_rs.tables.conventions import without_markers
 from glim_rs.tables.read.names import is_id_name
 from glim_rs.tables.read.options import Options, flag
 
@@ -17,9 +18,7 @@ _LEVELS_PER_ROW = 0.7  # With more, the cells name things rather than classes of
 
 def as_written(column: pl.Series, options: Options, *, guarded: bool) -> pl.Series:
     """A column that the caller wants as text. Only empty cells and their own markers are gaps."""
-    text = column.cast(pl.String).replace("", None)
-    if options.missing:
-        text = text.set(text.str.strip_chars(PADDING).is_in(options.missing), None)
+    text = without_markers(column.cast(pl.String).replace("", None), options.missing)
     return text.str.replace(FORMULA_GUARD, "${1}") if guarded else text
 
 
