@@ -51,7 +51,7 @@ def has_bare_cr(data: Data) -> bool:
 
 def may_hold_codes(data: Data, separator: str) -> bool:
     """False only if no cell after the first starts like 007 or +49."""
-    if re.search(rb"(?<![0-9.])0[0-9]$", data[-3:]):
+    if re.fullmatch(rb"[^-./:0-9]0[0-9]", data[-3:]):  # No byte follows, to be checked below.
         return True
     has_plus = contains(data, "+")
     for block in _blocks(data, 3):
