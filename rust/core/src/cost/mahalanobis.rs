@@ -195,7 +195,8 @@ impl Pivoting {
     fn holds_at(&mut self, p: &Problem, t: f64) -> bool {
         self.wrong.clear();
         // Where the path's terms cancel, their rounding must not flip a column to and fro.
-        let residue = 1e-14 * t * self.open_rate.iter().fold(0.0, |most, v| v.abs().max(most));
+        let largest = |all: &[f64]| all.iter().fold(0.0, |most, v| v.abs().max(most));
+        let residue = 1e-13 * (largest(&self.path.constant) + t * largest(&self.open_rate));
         let mut held = 0;
         for (k, &place) in self.places.iter().enumerate() {
             let (line, index) =

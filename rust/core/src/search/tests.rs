@@ -8,7 +8,7 @@ use proptest::sample::select;
 use super::best_scores;
 use crate::behavior::{Behavior, Setting, Status, respond};
 use crate::cost::tests::{config, example};
-use crate::cost::{COSTS, Combination};
+use crate::cost::{COSTS, Combination, named};
 use crate::game::{Choice, Feature, Game};
 use crate::parallel::Workers;
 use crate::policy::{Given, Linear, Policy, Rule, Trees};
@@ -215,6 +215,29 @@ fn score_by(line: &Linear, row: &Row) -> f64 {
     let numbers = line.weights.iter().zip(row).map(|(w, x)| if x.is_nan() { 0.0 } else { w * x });
     let levels = line.levels.iter().zip(&row[WIDTH..]).map(|(all, &code)| all[code as usize]);
     numbers.chain(levels).fold(line.bias, |sum, term| sum + term)
+}
+
+/// The second column has no weight, and its best change of 0 is also its bound.
+#[test]
+fn a_coupled_search_finishes_where_an_optimum_lies_on_a_bound() {
+    let matrix = vec![2.75, 0.5, 1.125, 0.5, 1.5625, 0.0, 1.125, 0.0, 1.625];
+    let feature = |(column, step)| Feature {
+        column,
+        rank: column,
+        reach: 1.0,
+        lower: 0.0,
+        upper: 1.0,
+        can_rise: true,
+        can_fall: true,
+        step,
+        gap_column: None,
+    };
+    let features = [1.0, 0.0, 1.0].into_iter().enumerate().map(feature).collect();
+    let game = Game::new(features, vec![], named("mahalanobis", WIDTH, matrix).unwrap(), 1.0);
+    let person = Person { game: game.unwrap(), row: [1.0, 2.0, 0.0, 1.0, 2.0], multiplier: 0.5 };
+    let levels = vec![vec![0.0; CODES]; CHOICES];
+    let line = Linear::new(vec![-3.0, 0.0, 5.0], vec![0.0; WIDTH], levels, -1.0).unwrap();
+    person.check(&line, |row| score_by(&line, row), true);
 }
 
 proptest! {
