@@ -119,7 +119,7 @@ def test_bounds_hold_when_a_search_of_trees_is_cut_short(cost):
 
 
 @pytest.mark.parametrize("cost", ["quadratic", "l2", "l1", "linf"])
-def test_bounds_hold_over_hundreds_of_integer_columns(cost):
+def test_moves_are_proven_over_hundreds_of_integer_columns(cost):
     rng, size = np.random.default_rng(0), 200
     points, reach = rng.integers(20, 60, size), rng.uniform(4, 12, size)
     power, gaps = 2 if cost in ("quadratic", "l2") else 1, np.arange(50, 3000, 150)
@@ -130,11 +130,9 @@ def test_bounds_hold_over_hundreds_of_integer_columns(cost):
     cheapest = least[gaps] ** (0.5 if cost == "l2" else 1)
     game = Game({k: Feature(reach[k], upper=2, integer=True) for k in range(size)}, cost)
     result = respond(LinearPolicy([*points, -1], 0), np.c_[np.zeros((len(gaps), size)), gaps], game)
-    assert result.exact == (cost == "linf") == (not np.isin(result.status, OPEN).any())
-    assert (result.bound <= cheapest + 1e-9).all()
-    assert (result.bound > 0).all()
-    assert (cheapest <= result.cost + 1e-9)[result.moved].all()
-    assert result.moved[cheapest < 0.9].all()
+    assert result.exact
+    assert (result.moved == (cheapest <= 1)).all()
+    np.testing.assert_allclose(result.bound, np.minimum(cheapest, 1))
 
 
 @pytest.mark.parametrize("cost", COSTS)

@@ -224,6 +224,7 @@ def test_hundreds_of_whole_columns_get_moves_close_to_the_dual_bound(count, long
     moves = np.where(whole, np.rint(moves), moves)
     least = ((moves / reach) ** 2 - prices * weights * moves).sum(axis=1)[:, None]
     bounds = (least + prices * (longest / 2 - X @ weights)).max(axis=0)
+    assert result.exact
     assert result.moved[bounds < 0.95].all()
     ratios = (result.cost / bounds)[result.moved]
     assert len(ratios) > 15

@@ -62,7 +62,9 @@ class Table:
     def score(self, policy: Policy) -> NDArray[np.float64]: ...
     def slopes(self, policy: Policy) -> NDArray[np.float64]: ...
     def leaves(self, policy: Policy) -> NDArray[np.uint32]: ...
-    def best_scores(self, policy: Policy, game: Game) -> NDArray[np.float64]: ...
+    def best_scores(
+        self, policy: Policy, game: Game, relaxed: bool = False
+    ) -> NDArray[np.float64]: ...
     def respond(
         self,
         policy: Policy,
@@ -83,7 +85,7 @@ class Objective:
     def __new__(
         cls,
         table: Table,
-        standardization: tuple[Sequence[tuple[float, float]], Sequence[int]],
+        standardization: tuple[Sequence[tuple[float, float]], Sequence[int], bool],
         labels: tuple[NDArray[np.bool_], NDArray[np.float64] | None],
         game: Game,
         participation: float,
@@ -106,7 +108,7 @@ class Problem:
         rows: Objective | Callable[[str, _Vector], _Vector],
         sample: Objective,
         ridge: float,
-        damping: float,
+        curvature: tuple[float, bool, bool],
         free: Sequence[bool],
         progress: _Progress,
     ) -> Problem: ...

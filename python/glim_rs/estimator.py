@@ -1,8 +1,9 @@
 """The scikit-learn estimator."""
 
 import dataclasses
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +58,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         learning_rate: If given, the gradient solver takes plain steps of this size, as in the
             paper, rather than those of L-BFGS.
         threads: By default `RAYON_NUM_THREADS`, else `OMP_NUM_THREADS`, else every core.
+        verbose: Whether `fit` tells its progress on standard error, about once a second.
 
     Attributes:
         policy_: The `LinearPolicy`, `TreePolicy` or `MLPPolicy`, in the table's units.
@@ -68,6 +70,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     _reading: dict[str, Any] | None = None
     """How the command line read the training table. Fitting again forgets it."""
+    verbose = False
+    """For a pickle that is older than the argument."""
 
     def __init__(
         self,
@@ -87,6 +91,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_iter: int = 500,
         learning_rate: float | None = None,
         threads: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.game = game
         self.policy = policy
@@ -103,6 +108,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_iter = max_iter
         self.learning_rate = learning_rate
         self.threads = threads
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         started, settings = time.perf_counter(), self._settings(in_memory=True)
@@ -115,6 +121,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # Rows without weight must not widen the default game's bounds either.
             rows = rows.take(rows.counted)
         training = TrainingSet(Stream.of(rows), classes, self.game, settings)
+        training.progress = _printer(started) if self.verbose else None
         label = getattr(y, "name", None)
         model = fit_model(training, label if isinstance(label, str) and label else None)
         if llm is not None:
@@ -253,3 +260,15 @@ def _labels(y: Any, table: Table) -> NDArray[Any]:
     if labels.dtype.kind == "f" and type_of_target(labels[:1000]) == "continuous":
         raise GlimError("Unknown label type: y is continuous. Turn it into two classes.")
     return labels
+
+
+def _printer(started: float) -> Callable[[str], None]:
+    due = started
+
+    def show(text: str) -> None:
+        nonlocal due
+        if (now := time.perf_counter()) >= due:
+            print(f"{now - started:6.1f} s  {text}", file=sys.stderr, flush=True)
+            due = now + 1
+
+    return show

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from glim_rs.behaviors.base import CoreFields
 from glim_rs.simulation.setting import Setting
 from glim_rs.tables import Codes, Floats, Rows, Table, Vector, as_table
+from glim_rs.tables.types import is_single
 
 _FITS = 6
 
@@ -109,9 +110,11 @@ class MovePricer:
         return as_table(table, self._setting.table.keys)
 
     def by_position(self, points: Points) -> tuple[dict[int, Floats], dict[int, Codes]]:
-        schema = self._setting.schema
+        schema, columns = self._setting.schema, self._buffers.column
         numbers = {
-            at: points.numbers[:, k].astype(self._buffers.column(k).dtype)
+            at: points.numbers[:, k].astype(
+                np.float32 if is_single(columns(k).dtype) else np.float64
+            )
             for k, at in enumerate(schema.numeric)
         }
         return numbers, {at: points.codes[:, k].copy() for k, at in enumerate(schema.levels)}

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import _core
-from glim_rs.tables import Codes, Flags, Floats, Rows, Vector
+from glim_rs.tables import Codes, Flags, Rows, Vector
+from glim_rs.tables.types import Numbers
 
 STATUS = {name: code for code, name in enumerate(_core.STATUS_NAMES)}
 _STATUSES = np.array(_core.STATUS_NAMES)
@@ -29,7 +30,7 @@ class Response:
     _open_rows: Rows
     """Those whose search did not finish."""
     _open_bounds: Vector
-    _numbers: dict[int, Floats] = field(default_factory=dict)
+    _numbers: dict[int, Numbers] = field(default_factory=dict)
     """The movable columns afterwards, by position, if they were asked for."""
     _codes: dict[int, Codes] = field(default_factory=dict)
     _has_proofs: bool = True

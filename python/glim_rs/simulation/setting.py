@@ -9,8 +9,9 @@ from glim_rs.behaviors.base import CoreFields, Scene
 from glim_rs.game.binding import BoundGame
 from glim_rs.policies.base import BoundPolicy, Policy
 from glim_rs.simulation.response import Response
-from glim_rs.tables import Codes, Flags, Floats, Rows, Table, Vector
+from glim_rs.tables import Codes, Flags, Rows, Table, Vector
 from glim_rs.tables.levels import Levels
+from glim_rs.tables.types import Numbers
 
 
 class Setting:
@@ -43,6 +44,18 @@ class Setting:
     def codes(self, position: int) -> Codes:
         return self.table.coded(position, self.schema.levels[position])[0]
 
+    def moved_type(self, index: int) -> np.dtype[Any]:
+        """Of the schema's numeric column at `index`, once people have moved."""
+        dtype, feature = (
+            self.buffers.column(index).dtype,
+            self.game.features.get(self.schema.numeric[index]),
+        )
+        return (
+            dtype
+            if dtype.kind == "f" or feature is None or feature.integer
+            else np.dtype(np.float64)
+        )
+
     def fields(self, behavior: Behavior, shown: Policy, responds: Flags | None) -> CoreFields:
         """The behavior as the core takes it, for people who see the policy `shown`."""
         return behavior._core(Scene(shown, self.game, self.table, self.schema, responds))
@@ -60,7 +73,7 @@ class Setting:
         buffers, numeric, leveled = self.buffers, self.schema.numeric, [*self.schema.levels]
         matrix = None if isinstance(buffers.numbers, list) else np.empty_like(buffers.numbers)
         numbers = {
-            k: np.empty_like(buffers.column(k)) if matrix is None else matrix[:, k]
+            k: np.empty(buffers.rows, self.moved_type(k)) if matrix is None else matrix[:, k]
             for k, at in enumerate(numeric)
             if at in self.game.features
         }
@@ -78,15 +91,17 @@ class Setting:
         return response
 
     def submitted(
-        self, numbers: dict[int, Floats], codes: dict[int, Codes], rows: Rows | None = None
+        self, numbers: dict[int, Numbers], codes: dict[int, Codes], rows: Rows | None = None
     ) -> Any:
         """The table, or `rows` of it, with these values and codes in its movable columns, in the
         kind and the types of the user's own."""
         part = slice(None) if rows is None else rows
         new_numbers, new_levels, widened = {}, {}, set()
+        index = {at: k for k, at in enumerate(self.schema.numeric)}
         for at, new in numbers.items():
-            old = self.table.numbers(at)[part]
-            new_numbers[at] = (new != old) & (old == old), new
+            old = self.buffers.column(index[at])[part]
+            # A missing value is neither.
+            new_numbers[at] = (new < old) | (new > old), new
             if self._types[at].kind != "f" and not self.game.features[at].integer:
                 widened.add(at)
         for at, places in codes.items():

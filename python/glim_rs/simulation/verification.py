@@ -41,8 +41,9 @@ def confirmed(setting: Setting, verifier: Verifier) -> Response:
         status[rows] = np.where(np.isin(again._status, _MOVED), moved, STATUS["not_found"])
         moves.cost[rows] = again.cost
         rows = refused(rows)
-    for position, numbers in moves._numbers.items():
-        numbers[rows] = setting.table.numbers(position)[rows]
+    for index, position in enumerate(setting.schema.numeric):
+        if position in moves._numbers:
+            moves._numbers[position][rows] = setting.buffers.column(index)[rows]
     for position, codes in moves._codes.items():
         codes[rows] = setting.codes(position)[rows]
     status[rows], moves.cost[rows] = STATUS["not_found"], 0

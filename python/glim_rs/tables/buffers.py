@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import _core
-from glim_rs.tables.types import Codes, Flags, Floats, Rows, Vector
+from glim_rs.tables.types import Codes, Flags, Floats, Numbers, Rows, Vector
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Buffers:
     """
 
     rows: int
-    numbers: Floats | list[Floats]
+    numbers: Floats | list[Numbers]
     codes: list[Codes]
     code_counts: Sequence[int]
     names: Sequence[str]
@@ -92,7 +92,7 @@ class Buffers:
         codes = [*zip(own.codes, self.code_counts, strict=True)]
         return _core.Table(self.rows, own.numbers, self.names, codes, own.multipliers, self.threads)
 
-    def column(self, index: int) -> Floats:
+    def column(self, index: int) -> Numbers:
         return self.numbers[index] if isinstance(self.numbers, list) else self.numbers[:, index]
 
     def summarize(self, weights: Vector | None = None) -> list[Summary]:

@@ -16,6 +16,7 @@ from glim_rs.tables.cells import PADDING, TEXT_GAPS
 
 MAX_LEVELS = 10_000
 """A categorical column with more distinct values is refused."""
+FIRST_ROWS = 4096
 
 
 def level_name(value: Any) -> str:
@@ -73,6 +74,20 @@ class Levels(NamedTuple):
 
     @classmethod
     def of(cls, series: pl.Series) -> "Levels":
+        if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+            # The first rows have most levels, and looking the others up is quicker than hashing twice.
+            names = series.head(FIRST_ROWS).drop_nulls().unique(maintain_order=True).cast(pl.String)
+            places = series.cast(pl.Enum(names), strict=False).to_physical().cast(pl.UInt32)
+            if places.null_count() > series.null_count():
+                late = np.flatnonzero((places.is_null() & series.is_not_null()).to_numpy())
+                others = cls._of_any(series.gather(late))
+                places.scatter(late, others.places + len(names))
+                names = pl.concat([names, pl.Series(others.names, dtype=pl.String)])
+            return cls(names.to_list(), places.fill_null(len(names)).to_numpy())
+        return cls._of_any(series)
+
+    @classmethod
+    def _of_any(cls, series: pl.Series) -> "Levels":
         series = present(series)
         values = series.drop_nulls().unique(maintain_order=True)
         order = pl.int_range(len(values), dtype=pl.UInt32, eager=True)
@@ -105,8 +120,10 @@ class Levels(NamedTuple):
             found, is_gap = index.find(name), name.strip(PADDING).strip() in TEXT_GAPS
             return (missing if is_gap else other) if found is None else found
 
-        codes = np.array([*map(code, self.names), missing], dtype=np.uint32)[self.places]
-        return codes, [self.names[at] for at in np.unique(self.places[codes == other])]
+        by_place = np.array([*map(code, self.names), missing], dtype=np.uint32)
+        codes = by_place.take(self.places)
+        unknown = np.unique(self.places[codes == other]) if other in by_place else []
+        return codes, [self.names[at] for at in unknown]
 
 
 def typed_levels(text: pl.Series, dtype: pl.DataType, column: Key) -> pl.Series:

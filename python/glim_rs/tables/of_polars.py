@@ -39,6 +39,10 @@ class PolarsTable(Table):
     def _series(self, position: int) -> pl.Series:
         return self._frame.to_series(position)
 
+    def _integers(self, position: int) -> NDArray[np.int64] | None:
+        series = self._series(position)
+        return series.to_numpy() if series.dtype == pl.Int64 and not series.has_nulls() else None
+
     def replaced(self, numbers: NewNumbers, levels: NewLevels, widened: set[int]) -> Any:
         changed = []
         for position, (rows, new) in numbers.items():
@@ -49,14 +53,16 @@ class PolarsTable(Table):
                 continue
             if position in widened or (self.dtype(position) == np.float64):
                 series = series.cast(pl.Float64)
-            if series.dtype.is_float():
-                values = pl.Series(series.name, new).cast(series.dtype)
-                # Rows that stay are already in `new`, but a missing value has become NaN.
-                has_gaps = series.has_nulls() or self._markers
-                changed.append(values.zip_with(pl.Series(rows), series) if has_gaps else values)
+            is_alike = series.dtype.is_float() == (new.dtype.kind == "f")
+            if series.has_nulls() or self._markers or not is_alike:
+                places = np.flatnonzero(rows)
+                moved = new[places]
+                if not series.dtype.is_float():
+                    moved = self._new_numbers(position, moved, series.gather(places).to_numpy())
+                changed.append(series.clone().scatter(places, pl.Series(moved).cast(series.dtype)))
             else:
-                moved = self._new_numbers(position, new[rows], series.filter(rows).to_numpy())
-                changed.append(_scattered(series, rows, pl.Series(moved)))
+                # Rows that stay are already in `new`.
+                changed.append(pl.Series(series.name, new).cast(series.dtype))
         for position, (rows, names) in levels.items():
             typed = self._new_levels(position, names)
             changed.append(_scattered(self._series(position), rows, typed))

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -18,12 +18,12 @@ from glim_rs.tables.buffers import Buffers, Schema
 from glim_rs.tables.conventions import without_markers
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.levels import Levels, fold, level_name, typed_levels
-from glim_rs.tables.types import Codes, Flags, Floats, Rows, as_floats, is_single
+from glim_rs.tables.types import Codes, Flags, Floats, Numbers, Rows, as_floats, is_single
 
 MAX_COLUMNS = 10_000
 T = TypeVar("T")
 
-NewNumbers = Mapping[int, tuple[Flags, Floats]]
+NewNumbers = Mapping[int, tuple[Flags, Numbers]]
 """For each column that may change: the rows that do, and the whole column afterwards."""
 NewLevels = Mapping[int, tuple[Flags, Levels]]
 """The same, with the new levels of only the rows that change."""
@@ -115,13 +115,12 @@ class Table(ABC):
         return self._once(("codes", position, *levels), lambda: self.levels(position).coded(levels))
 
     def encode(self, schema: Schema, threads: int | None = None) -> Buffers:
-        """The columns of `schema` as the core reads them. Floats are borrowed, not copied."""
+        """The columns of `schema` as the core reads them. Where it can, it borrows them."""
         is_whole = [*schema.numeric] == [*range(len(self.keys))] and not self._markers
 
         def encode() -> Buffers:
             matrix = self._once("matrix", self._matrix) if is_whole else None
-            columns = (as_floats(self.numbers(at)) for at in schema.numeric)
-            numbers = [*columns] if matrix is None else matrix
+            numbers = [*map(self._buffer, schema.numeric)] if matrix is None else matrix
             codes = [self.coded(at, levels)[0] for at, levels in schema.levels.items()]
             names = [repr(self.keys[at]) for at in schema.numeric]
             return Buffers(self.rows, numbers, codes, schema.code_counts, names, None, threads)
@@ -185,6 +184,15 @@ class Table(ABC):
         single = is_single(self.dtype(position))
         return as_floats(series.cast(pl.Float32 if single else pl.Float64).to_numpy())
 
+    def _buffer(self, position: int) -> Numbers:
+        read = partial(self._integers, position)
+        integers = None if self._markers else self._once(("integers", position), read)
+        return as_floats(self.numbers(position)) if integers is None else integers
+
+    def _integers(self, position: int) -> NDArray[np.int64] | None:
+        """The column, if it is stored as int64 and has no missing value."""
+        return None
+
     def _find_levels(self, position: int) -> Levels:
         return Levels.of(self.series(position))
 
@@ -205,10 +213,10 @@ class Table(ABC):
         places = np.array([known.get(name, -1) for name in new.names], np.intp)[new.places]
         return own[places] if (places >= 0).all() else self._new_levels(position, new).to_numpy()
 
-    def _new_numbers(self, position: int, new: Floats, old: Any) -> Any:
+    def _new_numbers(self, position: int, new: Numbers, old: Any) -> Any:
         """`new` in the column's type. Whole numbers get the step added, and so keep every digit."""
         dtype = self.dtype(position)
-        if dtype is None or dtype.kind == "f":
+        if dtype is None or dtype.kind == "f" or new.dtype == dtype:
             return new
         step = np.rint(new - np.asarray(old, dtype=np.float64)).astype(np.int64)
         return (np.asarray(old).astype(np.int64) + step).astype(dtype)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from glim_rs.tables.levels import level_name
 
 Floats = NDArray[np.floating[Any]]
+Numbers = NDArray[Any]
+"""A numeric column as the core reads and writes it: float32, float64 or int64."""
 Vector = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.uint32]

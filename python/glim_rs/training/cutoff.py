@@ -14,6 +14,7 @@ from glim_rs.simulation.evaluation import accuracy
 from glim_rs.tables import Flags, Vector
 from glim_rs.tables.buffers import Buffers
 from glim_rs.tables.stream import Batch
+from glim_rs.training.affordable import scores_for_cutoff
 from glim_rs.training.cutoff_in_batches import best_cutoff_in_batches, sorted_scores
 from glim_rs.training.layout import Layout
 from glim_rs.training.rows import TrainingSet
@@ -38,16 +39,27 @@ def best_cutoff(training: TrainingSet, policy: Policy) -> tuple[float, float]:
 
 def populations(training: TrainingSet, policy: Policy) -> Callable[[Batch[Buffers]], Populations]:
     """Among rational people, who get in exactly when their best affordable score does."""
-    game = training.game
-    return partial(_scores, training.layout, policy, training.game_fields(game), game.participation)
+    game, are_many = training.game, training.is_large and policy._is_linear
+    fields = training.game_fields(game)
+    return partial(_scores, training.layout, policy, fields, game.participation, are_many)
 
 
 def _scores(
-    layout: Layout, policy: Policy, game: tuple[Any, ...], share: float, rows: Batch[Buffers]
+    layout: Layout,
+    policy: Policy,
+    fields: tuple[Any, ...],
+    share: float,
+    are_many: bool,
+    rows: Batch[Buffers],
 ) -> Populations:
-    table, core = rows.table.core, layout.core(policy)
-    scores = [(table.score(core), 1 - share)] if share < 1 else []
-    return [*scores, (table.best_scores(core, _core.Game(*game)), share)] if share > 0 else scores
+    table, core, game = rows.table.core, layout.core(policy), _core.Game(*fields)
+    staying = [(table.score(core), 1 - share)] if share < 1 else []
+    if share == 0:
+        return staying
+    best = (
+        scores_for_cutoff(rows, core, game, staying) if are_many else table.best_scores(core, game)
+    )
+    return [*staying, (best, share)]
 
 
 def by_simulation(

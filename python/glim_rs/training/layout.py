@@ -11,23 +11,28 @@ from glim_rs.checks import Key, joined, listing
 from glim_rs.errors import named, warn
 from glim_rs.game.binding import BoundGame
 from glim_rs.policies import LinearPolicy, MLPPolicy, Policy
-from glim_rs.tables import Floats, Vector
+from glim_rs.tables import Vector
 from glim_rs.tables.buffers import Buffers, Schema, Summary
 from glim_rs.tables.schema import leave_out
+from glim_rs.tables.types import Numbers
 
 SAMPLE_ROWS = 4096
 EXTREME = 20
 """How many times wider than the bulk's a column's spread may be."""
+SINGLE_RANGE = 1e5
+"""How many spreads a column may span, for float32 to serve."""
 
-Standardization = tuple[list[tuple[float, float]], list[int]]
-"""Each numeric column's center and factor; and those of the columns that have missing values."""
+Standardization = tuple[list[tuple[float, float]], list[int], bool]
+"""Each numeric column's center and factor; the columns that have missing values; and whether the
+loss is computed in float32."""
 
 
 class Layout:
     """Parameters are for standardized columns, laid out as: the numeric columns, an indicator for
     each of those with missing values, every code of each categorical column, and the bias.
 
-    `sample` has some evenly spaced rows, and `summaries` are those of all rows.
+    `sample` has some evenly spaced rows, and `summaries` are those of all rows. If there are
+    `many` rows, their sampling error dwarfs that of float32.
     """
 
     def __init__(
@@ -37,11 +42,16 @@ class Layout:
         game: BoundGame,
         summaries: Sequence[Summary],
         sample: Buffers,
+        many: bool,
     ) -> None:
         self.keys, self.schema = tuple(keys), schema
         scalings = [_center_and_spread(sample.column(k), s) for k, s in enumerate(summaries)]
         self.centers, self.spreads, is_extreme = np.reshape(scalings, (-1, 3)).T
         self._warn(game, summaries, is_extreme)
+        ranges = np.array([summary.highest - summary.lowest for summary in summaries])
+        singles = [sample.column(k).itemsize == 4 for k in range(len(summaries))]
+        is_tame = bool((ranges < SINGLE_RANGE * self.spreads).all())
+        self.is_single = (many and is_tame) or {*singles} == {True}
         self.gaps = [index for index, summary in enumerate(summaries) if summary.has_gaps]
         dense = len(summaries) + len(self.gaps)
         self._offsets = list(accumulate(schema.code_counts, initial=dense))
@@ -57,7 +67,11 @@ class Layout:
     @property
     def standardization(self) -> Standardization:
         factors = 1 / self.spreads
-        return list(zip(self.centers.tolist(), factors.tolist(), strict=True)), self.gaps
+        return (
+            list(zip(self.centers.tolist(), factors.tolist(), strict=True)),
+            self.gaps,
+            self.is_single,
+        )
 
     @property
     def inputs(self) -> dict[Key, Sequence[str] | None]:
@@ -117,7 +131,7 @@ class Layout:
             )
 
 
-def _center_and_spread(sample: Floats, summary: Summary) -> tuple[float, float, bool]:
+def _center_and_spread(sample: Numbers, summary: Summary) -> tuple[float, float, bool]:
     """The mean and standard deviation, and whether they are those of the bulk alone. They are where
     a few values dwarf the bulk, as the ridge would otherwise silence the column."""
     center, spread, is_extreme = summary.mean, summary.spread, False
@@ -135,4 +149,4 @@ def _center_and_spread(sample: Floats, summary: Summary) -> tuple[float, float, 
         ):
             center, spread, is_extreme = float(bulk.mean()), float(bulk.std()), True
     # A float32 column is centered in float32, so its center must be one.
-    return float(sample.dtype.type(center)), spread, is_extreme
+    return float(np.float32(center)) if sample.itemsize == 4 else center, spread, is_extreme

@@ -11,53 +11,68 @@ from glim_rs.game import Game
 from glim_rs.tables import Flags, Vector
 from glim_rs.training.trainer import Fit, Trainer
 
-TOLERANCE, WARM_START_TOLERANCE, ATTENTION_TOLERANCE, GRAPH_TOLERANCE = 1e-7, 1e-5, 2e-5, 2e-4
-WARM_START_ROWS = 32_768
+WARM_START_TOLERANCE = 1e-5
+WARM_START_ROWS, ROWS_PER_PARAMETER = 32_768, 100
+PRECISION = 0.05
+"""With many rows, training stops when this share of the loss's sampling error is left to gain."""
+from glim_rs.training.rows import K
 
 
 class LinearTrainer(Trainer):
     """L-BFGS or, with a learning rate, plain gradient descent."""
 
-    streams = True
+    streams, tolerance = True, 1e-7
 
     def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
-        if self.settings.learning_rate is None and self.training.count >= 4 * WARM_START_ROWS:
-            rough = self.training.problem(game, free, WARM_START_ROWS)
-            start = self._descend(rough, start, WARM_START_TOLERANCE).parameters
-        return self._descend(self.training.problem(game, free), start, TOLERANCE)
+        training, tolerance = self.training, self.tolerance
+        if training.is_large and self.settings.learning_rate is None:
+            rows = int(
+                min(
+                    max(K("WR", WARM_START_ROWS), K("WD", ROWS_PER_PARAMETER) * len(free)),
+                    training.count // 4,
+                )
+            )
+            enough = K("PR", PRECISION) * training.sampling_error * free.sum()
+            rough = max(
+                WARM_START_TOLERANCE, tolerance, K("RO", 1) * enough * training.count / rows
+            )
+            start = self._solve(training.problem(game, free, rows), start, rough).parameters
+            tolerance = max(tolerance, enough)
+        return self._solve(training.problem(game, free), start, tolerance)
 
-    def _descend(
-        self, problem: _core.Problem, start: Vector, tolerance: float, graph: Any = None
-    ) -> Fit:
+    def _solve(self, problem: _core.Problem, start: Vector, tolerance: float) -> Fit:
         limits = (self.settings.max_iter, tolerance, self.settings.learning_rate)
-        parameters, loss, iterations, converged = problem.minimize(start.tolist(), *limits, graph)
+        parameters, loss, iterations, converged = problem.minimize(
+            start.tolist(), *limits, self._links()
+        )
         if not np.isfinite(loss):
             raise GlimError(
                 "Training diverged. Rescale extreme reaches or costs, or lower any learning_rate."
             )
         return self._fit(parameters, iterations, converged)
 
+    def _links(self) -> Any:
+        """The graph that couples the rows, if one does."""
+        return None
+
 
 class GraphTrainer(LinearTrainer):
     """Through a few soft rounds of the neighbors' moves (Eilat et al. 2022)."""
 
-    streams, needs_graph = False, True
+    streams, needs_graph, tolerance = False, True, 2e-4
 
-    def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
+    def _links(self) -> Any:
         network = self.settings.behavior
         assert isinstance(network, Network)
-        links = network._links(self.training.count)
-        return self._descend(self.training.problem(game, free), start, GRAPH_TOLERANCE, links)
+        return network._links(self.training.count)
 
 
-class AttentionTrainer(Trainer):
+class AttentionTrainer(LinearTrainer):
     """The weights are slots of the tokens, and only a forward pass changes them."""
 
-    streams, stand_ins = True, ()
+    stand_ins, tolerance = (), 2e-5
 
-    def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
-        problem, limits = self.training.problem(game, free), self.settings.max_iter
-        parameters, _, blocks, converged = problem.attend(
-            start.tolist(), limits, ATTENTION_TOLERANCE
-        )
+    def _solve(self, problem: _core.Problem, start: Vector, tolerance: float) -> Fit:
+        found = problem.attend(start.tolist(), self.settings.max_iter, tolerance)
+        parameters, _, blocks, converged = found
         return self._fit(parameters, blocks, converged)

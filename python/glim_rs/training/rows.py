@@ -21,7 +21,11 @@ from glim_rs.training.layout import SAMPLE_ROWS, Layout, Standardization
 from glim_rs.training.settings import Settings
 
 Progress = Callable[[str], None]
+MANY_ROWS = 65_536
+"""From here on, training starts on a sample, and is no more precise than the rows are."""
 CURVATURE_ROWS = 8192
+DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
+"""Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
 TILE_ROWS = 32
 """The core reads so many rows at a time."""
 
@@ -62,7 +66,8 @@ class TrainingSet:
         factors = class_factors(classes, totals, settings.class_weight, settings.error_costs)
         encode = partial(_encoded, given.game, schema, self.scales, settings.threads)
         self.rows = source.kept(partial(_weighted, encode, factors))
-        self.total_weight = float((totals if factors is None else factors * totals).sum())
+        self.class_weights = totals if factors is None else factors * totals
+        self.total_weight = float(self.class_weights.sum())
 
         summaries = self._summaries(None)
         if game is None:
@@ -72,12 +77,22 @@ class TrainingSet:
         self.game = dataclasses.replace(game, **(changes or {}))
         spaced = self.rows.spaced(-(-source.rows // min(SAMPLE_ROWS, source.most_rows)))
         bound = BoundGame(self.game, head)
-        self.layout = Layout(head.keys, schema, bound, summaries, spaced.table)
+        self.layout = Layout(head.keys, schema, bound, summaries, spaced.table, self.is_large)
         self._samples: dict[int, Batch[Buffers]] = {}
 
     @property
     def count(self) -> int:
         return self.rows.rows
+
+    @property
+    def is_large(self) -> bool:
+        return self.count >= MANY_ROWS and not self.on_graph
+
+    @property
+    def sampling_error(self) -> float:
+        """About how much lower the mean loss is on these rows than on new ones, per parameter."""
+        lightest = float((self.class_weights / self.rows.totals).min())
+        return 0.5 * lightest / self.total_weight
 
     @property
     def whole(self) -> Batch[Buffers]:
@@ -106,11 +121,13 @@ class TrainingSet:
         return self._objective_in(game)(rows or self.whole)
 
     def sample(self, size: int) -> Batch[Buffers]:
-        """At least so many evenly spread rows, if there are so many."""
-        every = max(self.count // min(size, self.rows.most_rows), 1)
-        if every not in self._samples:
-            self._samples[every] = self.rows.spaced(every, TILE_ROWS)
-        return self._samples[every]
+        """About so many rows, which stand for all."""
+        if size not in self._samples:
+            every = max(self.count // min(size, self.rows.most_rows), 1)
+            self._samples[size] = (
+                self._by_class(size) if self.is_large else self.rows.spaced(every, TILE_ROWS)
+            )
+        return self._samples[size]
 
     def problem(self, game: Game, free: Flags, sample: int | None = None) -> _core.Problem:
         """The loss of a linear score in `game`, on all rows or on a `sample` of so many.
@@ -118,15 +135,35 @@ class TrainingSet:
         Parameters outside `free` are held where they start. Whole steps may be taken in part.
         """
         rows: Any
-        if sample is not None or self.rows.whole is not None:
-            rows = self.objective(game, None if sample is None else self.sample(sample))
+        ridge, size = self.ridge, self.layout.size
+        if sample is not None:
+            # The same prior has more say against fewer rows.
+            rows, ridge = self.objective(game, self.sample(sample)), max(ridge, K("SR", 1) / sample)
+        elif self.rows.whole is not None:
+            rows = self.objective(game)
         else:
             rows = partial(self._total, self._objective_in(game))
+        is_wide = size > DENSE_PARAMETERS
+        is_diagonal = is_wide and (
+            size > MOST_DENSE_PARAMETERS or self.count < 10 * size or self.on_graph
+        )
+        seen = (
+            CURVATURE_ROWS if is_diagonal else int(max(K("CR", CURVATURE_ROWS), K("CD", 12) * size))
+        )
         # A sample can miss a rare level altogether, which must not look like a flat direction.
-        unseen = 0.25 / CURVATURE_ROWS if self.count >= 2 * CURVATURE_ROWS else 0.0
-        curvature = self.objective(game, self.sample(CURVATURE_ROWS))
-        damping = max(self.ridge, unseen, 1e-8)
-        return _core.Problem(rows, curvature, self.ridge, damping, free.tolist(), self.progress)
+        damping = max(ridge, K("DA", 0.25) / seen if self.count >= 2 * seen else 0.0, 1e-8)
+        curvature = (damping, is_diagonal, self.is_large or (is_wide and not is_diagonal))
+        measured = self.objective(game, self.sample(seen))
+        return _core.Problem(rows, measured, ridge, curvature, free.tolist(), self.progress)
+
+    def _by_class(self, size: int) -> Batch[Buffers]:
+        """As many rows of one class as of the other, since a rare class's rows tell the most."""
+        rows = self.rows.balanced(size // 2)
+        stands_for = self.rows.totals / np.bincount(rows.qualified, minlength=2)
+        weights = stands_for[rows.qualified.astype(np.intp)]
+        return dataclasses.replace(
+            rows, weights=weights * (1 if rows.weights is None else rows.weights)
+        )
 
     def _objective_in(self, game: Game) -> Callable[[Batch[Buffers]], _core.Objective]:
         """Gives any batch's loss, also in another process."""
@@ -185,3 +222,9 @@ def _objective(
 def _sums(objective: Callable[..., Any], method: str, at: Vector, rows: Batch[Buffers]) -> Vector:
     sums: Vector = getattr(objective(rows), method)(at.tolist())
     return sums
+
+
+def K(name, default):
+    import os
+
+    return float(os.environ.get(name, default))

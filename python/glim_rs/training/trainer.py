@@ -86,7 +86,11 @@ class Trainer(ABC):
 
     def _ordinary(self, free: Flags) -> Fit:
         game = replace(self.training.game, participation=0)
-        return self._minimize(game, np.zeros(self.layout.size), free)
+        start = np.zeros(self.layout.size)
+        if self.training.is_large:
+            # From 0, a rare class's odds alone take several steps.
+            start[-1] = np.diff(np.log(self.training.class_weights))[0]
+        return self._minimize(game, start, free)
 
     def _fit(self, parameters: Vector, iterations: int, converged: bool | None) -> Fit:
         return Fit(self.layout.policy(parameters), iterations, converged, parameters=parameters)

@@ -9,6 +9,9 @@ use crate::{Result, ensure};
 /// A move that costs exactly the whole gain is taken, however its cost happens to round.
 pub const BUDGET_SLACK: f64 = 1e-9;
 
+/// Costs within this share of each other may differ by [`Game::surcharge`] alone.
+pub const TIE: f64 = 0.2 * BUDGET_SLACK;
+
 /// A numeric column that can move.
 #[derive(Clone, Debug)]
 pub struct Feature {

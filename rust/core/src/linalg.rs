@@ -2,6 +2,8 @@
 
 use ndarray::Array2;
 
+use crate::simd::vectorized;
+
 /// The factor `L` of `L L'`. It can be refilled, so a search allocates once.
 #[derive(Clone, Debug, Default)]
 pub struct Cholesky {
@@ -22,7 +24,7 @@ impl Cholesky {
         self.lower.resize(size * size, 0.0);
         for i in 0..size {
             for j in 0..=i {
-                let known = dot(&self.lower[i * size..][..j], &self.lower[j * size..][..j]);
+                let known = long_dot(&self.lower[i * size..][..j], &self.lower[j * size..][..j]);
                 let rest = entry(i, j) - known;
                 if i == j && !(rest.is_finite() && rest > 1e-14 * entry(i, i)) {
                     return false;
@@ -36,31 +38,59 @@ impl Cholesky {
 
     /// Replaces `vector` by the matrix's inverse times it.
     pub fn solve(&self, vector: &mut [f64]) {
-        let size = self.size;
+        self.solve_from(0, vector);
+    }
+
+    /// As `solve`, for the entries from `first` on of a vector that is zero before them.
+    #[inline]
+    fn solve_from(&self, first: usize, vector: &mut [f64]) {
+        let size = self.size - first;
+        let row = |i: usize| &self.lower[(first + i) * self.size + first..];
         for i in 0..size {
-            let row = &self.lower[i * size..];
-            vector[i] = (vector[i] - dot(&row[..i], &vector[..i])) / row[i];
+            let row = row(i);
+            vector[i] = (vector[i] - long_dot(&row[..i], &vector[..i])) / row[i];
         }
         for i in (0..size).rev() {
-            let row = &self.lower[i * size..];
+            let row = row(i);
             vector[i] /= row[i];
-            for j in 0..i {
-                vector[j] -= row[j] * vector[i];
-            }
+            let (earlier, known) = vector.split_at_mut(i);
+            earlier.iter_mut().zip(row).for_each(|(value, entry)| *value -= entry * known[0]);
         }
     }
 
     pub fn inverse(&self) -> Array2<f64> {
         let mut inverse = Array2::eye(self.size);
-        for mut row in inverse.rows_mut() {
-            self.solve(row.as_slice_mut().expect("a new array is row-major"));
+        for (k, mut row) in inverse.rows_mut().into_iter().enumerate() {
+            let row = row.as_slice_mut().expect("a new array is row-major");
+            self.solve_from(k, &mut row[k..]);
         }
-        inverse
+        Array2::from_shape_fn(inverse.dim(), |(i, j)| inverse[(i.min(j), i.max(j))])
     }
 }
 
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(a, b)| a * b).sum()
+}
+
+/// As [`dot`], in sums that run side by side.
+#[inline]
+fn long_dot(left: &[f64], right: &[f64]) -> f64 {
+    const WIDTH: usize = 16;
+    if left.len() < 4 * WIDTH {
+        return dot(left, right);
+    }
+    let [(left, left_end), (right, right_end)] = [left, right].map(<[f64]>::as_chunks::<WIDTH>);
+    let sums = vectorized(
+        #[inline(always)]
+        || {
+            let mut sums = [0.0; WIDTH];
+            for (left, right) in left.iter().zip(right) {
+                (0..WIDTH).for_each(|i| sums[i] += left[i] * right[i]);
+            }
+            sums
+        },
+    );
+    sums.iter().sum::<f64>() + dot(left_end, right_end)
 }
 
 #[cfg(test)]

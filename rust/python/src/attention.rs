@@ -14,7 +14,12 @@ use numpy::{
 use pyo3::prelude::*;
 
 use crate::runtime::{GlimError, raise, run, values};
-use crate::table::Floats;
+
+#[derive(FromPyObject)]
+pub enum Floats<'py> {
+    F32(PyReadonlyArrayDyn<'py, f32>),
+    F64(PyReadonlyArrayDyn<'py, f64>),
+}
 
 type Weights<'py> = PyReadonlyArray2<'py, f64>;
 

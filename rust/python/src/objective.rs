@@ -15,6 +15,7 @@ pub struct Objective {
     pub table: Py<Table>,
     scalings: Vec<Scaling>,
     gaps: Vec<usize>,
+    is_single: bool,
     qualified: Py<PyArray1<bool>>,
     weights: Option<Py<PyArray1<f64>>>,
     game: Py<Game>,
@@ -32,7 +33,8 @@ impl Objective {
         let weights = self.weights.as_ref().map(|w| w.bind(py).try_readonly()).transpose()?;
         let (qualified, weights) = (values(&qualified)?, weights.as_ref().map(values).transpose()?);
         self.table.get().view(py, |table| {
-            let design = Design::new(table, (&self.scalings, &self.gaps), qualified, weights);
+            let standardization = (&self.scalings[..], &self.gaps[..], self.is_single);
+            let design = Design::new(table, standardization, qualified, weights);
             let in_game =
                 |design| train::Objective::new(design, &self.game.get().0, self.participation);
             user(&design.and_then(in_game).map_err(raise)?)
@@ -67,15 +69,15 @@ impl Objective {
     #[new]
     fn new(
         table: Py<Table>,
-        standardization: (Vec<(f64, f64)>, Vec<usize>),
+        standardization: (Vec<(f64, f64)>, Vec<usize>, bool),
         labels: (Py<PyArray1<bool>>, Option<Py<PyArray1<f64>>>),
         game: Py<Game>,
         participation: f64,
     ) -> Self {
-        let ((scalings, gaps), (qualified, weights)) = (standardization, labels);
+        let ((scalings, gaps, is_single), (qualified, weights)) = (standardization, labels);
         let scalings =
             scalings.into_iter().map(|(center, factor)| Scaling { center, factor }).collect();
-        Self { table, scalings, gaps, qualified, weights, game, participation }
+        Self { table, scalings, gaps, is_single, qualified, weights, game, participation }
     }
 
     fn sums<'py>(&self, py: Python<'py>, at: Vec<f64>) -> PyResult<Vector<'py>> {

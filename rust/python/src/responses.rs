@@ -105,14 +105,15 @@ pub fn respond<'py>(
     Ok((status, cost, PyArray1::from_vec(py, rows), PyArray1::from_vec(py, bounds)))
 }
 
-enum FloatsMut<'py> {
+enum ArrayMut<'py> {
     F32(PyReadwriteArrayDyn<'py, f32>),
     F64(PyReadwriteArrayDyn<'py, f64>),
+    I64(PyReadwriteArrayDyn<'py, i64>),
 }
 
-extract_by_dtype!(FloatsMut);
+extract_by_dtype!(ArrayMut);
 
-impl FloatsMut<'_> {
+impl ArrayMut<'_> {
     fn values(&mut self) -> PyResult<ValuesMut<'_>> {
         match self {
             Self::F32(array) if array.is_c_contiguous() => {
@@ -121,6 +122,9 @@ impl FloatsMut<'_> {
             Self::F64(array) if array.is_c_contiguous() => {
                 Ok(ValuesMut::F64(array.as_slice_mut()?))
             }
+            Self::I64(array) if array.is_c_contiguous() => {
+                Ok(ValuesMut::I64(array.as_slice_mut()?))
+            }
             _ => Err(GlimError::new_err("the core writes only to contiguous, row-major arrays")),
         }
     }
@@ -128,8 +132,8 @@ impl FloatsMut<'_> {
 
 #[derive(FromPyObject)]
 pub struct OutputArrays<'py>(
-    Option<FloatsMut<'py>>,
-    Vec<(usize, FloatsMut<'py>)>,
+    Option<ArrayMut<'py>>,
+    Vec<(usize, ArrayMut<'py>)>,
     Vec<(usize, PyReadwriteArray1<'py, u32>)>,
 );
 
@@ -138,7 +142,7 @@ impl OutputArrays<'_> {
         let numbers = self.1.iter_mut().map(|(k, array)| Ok((*k, array.values()?)));
         let codes = self.2.iter_mut().map(|(k, array)| Ok((*k, array.as_slice_mut()?)));
         Ok(Output::new(
-            self.0.as_mut().map(FloatsMut::values).transpose()?,
+            self.0.as_mut().map(ArrayMut::values).transpose()?,
             numbers.collect::<PyResult<_>>()?,
             codes.collect::<PyResult<_>>()?,
         ))

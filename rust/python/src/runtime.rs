@@ -68,7 +68,7 @@ pub fn thread_count(threads: Option<usize>) -> PyResult<usize> {
     Ok(Workers::new(threads).map_err(raise)?.threads())
 }
 
-/// Extracts an enum of `F32` and `F64` arrays. A derived extraction would format an error for every
+/// Extracts an enum of `F32`, `F64` and `I64` arrays. A derived extraction would format an error for every
 /// `f64` column, which takes longer than a pass over a wide table.
 macro_rules! extract_by_dtype {
     ($name:ident) => {
@@ -76,9 +76,12 @@ macro_rules! extract_by_dtype {
             type Error = PyErr;
 
             fn extract(array: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-                Ok(match array.is_instance_of::<numpy::PyArrayDyn<f32>>() {
-                    true => Self::F32(array.extract()?),
-                    false => Self::F64(array.extract()?),
+                Ok(if array.is_instance_of::<numpy::PyArrayDyn<f32>>() {
+                    Self::F32(array.extract()?)
+                } else if array.is_instance_of::<numpy::PyArrayDyn<i64>>() {
+                    Self::I64(array.extract()?)
+                } else {
+                    Self::F64(array.extract()?)
                 })
             }
         }

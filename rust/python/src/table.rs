@@ -11,17 +11,28 @@ use crate::responses::{BehaviorFields, OutputArrays, Responses, respond};
 use crate::rules::{Game, Policy};
 use crate::runtime::{Progress, Vector, extract_by_dtype, raise, run, values};
 
-pub enum Floats<'py> {
+enum Values<'py> {
     F32(PyReadonlyArrayDyn<'py, f32>),
     F64(PyReadonlyArrayDyn<'py, f64>),
+    I64(PyReadonlyArrayDyn<'py, i64>),
 }
 
-extract_by_dtype!(Floats);
+extract_by_dtype!(Values);
+
+impl Values<'_> {
+    fn column(&self) -> PyResult<Column<'_>> {
+        match self {
+            Self::F32(array) => values(array).map(Column::F32),
+            Self::F64(array) => values(array).map(Column::F64),
+            Self::I64(array) => values(array).map(Column::I64),
+        }
+    }
+}
 
 #[derive(FromPyObject)]
 enum NumberArrays<'py> {
-    Matrix(Floats<'py>),
-    Columns(Vec<Floats<'py>>),
+    Matrix(Values<'py>),
+    Columns(Vec<Values<'py>>),
 }
 
 /// (weight, mean, standard deviation, lowest, highest, has gaps, whole, over two values)
@@ -65,18 +76,9 @@ impl Table {
     ) -> PyResult<R> {
         let arrays: NumberArrays = self.numbers.extract(py)?;
         let numbers = match &arrays {
-            NumberArrays::Matrix(Floats::F32(array)) => {
-                Numbers::Rows(Column::F32(values(array)?), self.names.len())
-            }
-            NumberArrays::Matrix(Floats::F64(array)) => {
-                Numbers::Rows(Column::F64(values(array)?), self.names.len())
-            }
+            NumberArrays::Matrix(array) => Numbers::Rows(array.column()?, self.names.len()),
             NumberArrays::Columns(arrays) => {
-                let columns = arrays.iter().map(|array| match array {
-                    Floats::F32(array) => values(array).map(Column::F32),
-                    Floats::F64(array) => values(array).map(Column::F64),
-                });
-                Numbers::Columns(columns.collect::<PyResult<_>>()?)
+                Numbers::Columns(arrays.iter().map(Values::column).collect::<PyResult<_>>()?)
             }
         };
         let codes = self.categories.iter().map(|(codes, _)| codes.bind(py).try_readonly());
@@ -162,14 +164,16 @@ impl Table {
         Ok(PyArray1::from_vec(py, leaves))
     }
 
+    #[pyo3(signature = (policy, game, relaxed = false))]
     fn best_scores<'py>(
         &self,
         py: Python<'py>,
         policy: &Policy,
         game: &Game,
+        relaxed: bool,
     ) -> PyResult<Vector<'py>> {
         self.per_row(py, 1, |workers, table, out| {
-            search::best_scores(workers, table, &game.0, policy.0.as_ref(), out)
+            search::best_scores(workers, table, &game.0, (policy.0.as_ref(), relaxed), out)
         })
     }
 

@@ -4,7 +4,7 @@ use glim_core::Error;
 use glim_core::parallel::Workers;
 use glim_core::policy::Kind;
 use glim_core::train::{
-    self, Basis, Blocks, InMemory, LeafTraining, Loss, Minimum, OnGraph, Source, Stop, Sums,
+    self, Basis, Curvature, InMemory, LeafTraining, Loss, Minimum, OnGraph, Source, Stop, Sums,
 };
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ pub struct Problem {
     rows: Py<PyAny>,
     sample: Py<Objective>,
     ridge: f64,
-    damping: f64,
+    curvature: Curvature,
     free: Vec<bool>,
     progress: Option<Py<PyAny>>,
 }
@@ -39,11 +39,11 @@ impl Problem {
         method: impl FnOnce(&mut Loss) -> glim_core::Result<Minimum> + Send,
     ) -> PyResult<Fitted<'py>> {
         let graph = graph.as_ref().map(GraphArrays::view).transpose()?;
-        let (progress, Self { ridge, damping, free, .. }) = (self.progress.as_ref(), self);
+        let (progress, Self { ridge, curvature, free, .. }) = (self.progress.as_ref(), self);
         let found = self.sample.get().view(py, |sample| {
             let solve = |workers: &Workers, source: &mut dyn Source| {
-                let (ridge, damping) = (*ridge, *damping);
-                method(&mut Loss { workers, source, sample, ridge, damping, free, passes: 0 })
+                let (ridge, curvature) = (*ridge, *curvature);
+                method(&mut Loss { workers, source, sample, ridge, curvature, free, passes: 0 })
             };
             if let Ok(rows) = self.rows.bind(py).cast::<Objective>() {
                 return rows.get().with(py, progress, |workers, rows| match graph {
@@ -69,11 +69,13 @@ impl Problem {
         rows: Py<PyAny>,
         sample: Py<Objective>,
         ridge: f64,
-        damping: f64,
+        curvature: (f64, bool, bool),
         free: Vec<bool>,
         progress: Option<Py<PyAny>>,
     ) -> Self {
-        Self { rows, sample, ridge, damping, free, progress }
+        let (damping, is_diagonal, is_kept) = curvature;
+        let curvature = Curvature { damping, is_diagonal, is_kept };
+        Self { rows, sample, ridge, curvature, free, progress }
     }
 
     fn minimize<'py>(
@@ -129,8 +131,8 @@ impl Source for InBatches<'_, '_> {
         self.ask("sums", parameters)
     }
 
-    fn attend(&mut self, start: &[f64], blocks: &Blocks) -> glim_core::Result<(Vec<f64>, f64)> {
-        blocks.over_parts(self.workers, start, |at| self.ask("attention_sums", at))
+    fn attention_sums(&mut self, parameters: &[f64]) -> glim_core::Result<Sums> {
+        self.ask("attention_sums", parameters)
     }
 }
 

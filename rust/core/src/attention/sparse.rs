@@ -1,7 +1,5 @@
 //! Matrices that keep only the slots that they read and write.
 
-use std::collections::BTreeMap;
-
 use ndarray::{Array2, ArrayView2};
 
 use super::dense::multiply;
@@ -25,17 +23,23 @@ pub struct Sparse {
 impl Sparse {
     /// From (output, input, weight). An output whose weights are all zero is still written.
     pub fn new(entries: impl IntoIterator<Item = (usize, usize, f64)>) -> Self {
-        let mut rows: BTreeMap<usize, Vec<(usize, f64)>> = BTreeMap::new();
+        let mut rows: Vec<Option<Vec<(usize, f64)>>> = Vec::new();
+        let mut is_read = Vec::new();
         for (output, input, weight) in entries {
-            rows.entry(output).or_default().extend((weight != 0.0).then_some((input, weight)));
+            rows.resize(rows.len().max(output + 1), None);
+            let terms = rows[output].get_or_insert_default();
+            if weight != 0.0 {
+                terms.push((input, weight));
+                is_read.resize(is_read.len().max(input + 1), false);
+                is_read[input] = true;
+            }
         }
-        let mut inputs: Vec<usize> = rows.values().flatten().map(|&(input, _)| input).collect();
-        inputs.sort_unstable();
-        inputs.dedup();
-        let (outputs, mut terms): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        for (input, _) in terms.iter_mut().flatten() {
-            *input = inputs.partition_point(|slot| slot < input);
-        }
+        let inputs: Vec<usize> = (0..is_read.len()).filter(|&slot| is_read[slot]).collect();
+        let mut places = vec![0; is_read.len()];
+        inputs.iter().enumerate().for_each(|(place, &slot)| places[slot] = place);
+        let written = rows.into_iter().enumerate().filter_map(|(slot, terms)| Some((slot, terms?)));
+        let (outputs, mut terms): (Vec<_>, Vec<_>) = written.unzip();
+        terms.iter_mut().flatten().for_each(|(input, _)| *input = places[*input]);
         Self { inputs, outputs, terms }
     }
 
@@ -53,7 +57,12 @@ impl Sparse {
     pub(super) fn times(&self, right: ArrayView2<f64>) -> Array2<f64> {
         let mut product = Array2::zeros((self.outputs.len(), right.ncols()));
         for (mut row, terms) in product.rows_mut().into_iter().zip(&self.terms) {
-            terms.iter().for_each(|&(input, weight)| row.scaled_add(weight, &right.row(input)));
+            match right.ncols() {
+                1 => row[0] = terms.iter().map(|&(input, weight)| weight * right[(input, 0)]).sum(),
+                _ => terms
+                    .iter()
+                    .for_each(|&(input, weight)| row.scaled_add(weight, &right.row(input))),
+            }
         }
         product
     }

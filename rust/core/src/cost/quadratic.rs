@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 
 use super::{
     Bounds, Combination, Cost, Direction, Goal, Point, Problem, Relaxation, Singles, Term, clip,
-    floor,
 };
 use crate::Result;
 use crate::linalg::dot;
@@ -178,29 +177,6 @@ impl Relaxation for Squares {
                 return Some(Point { cost, gain, price: 2.0 * level });
             },
         )
-    }
-
-    fn round_by_price(&self, p: &Problem, goal: Goal, price: f64) -> Option<[Vec<f64>; 2]> {
-        let rounded = |level: f64| {
-            (0..p.slopes.len()).map(move |k| {
-                let ideal = (p.slopes[k] * level).at_most(p.upper[k]);
-                p.steps.get(k).map_or(ideal, |step| floor(ideal / step + 0.5) * step)
-            })
-        };
-        let overshoots = |level: f64| match goal {
-            Goal::Gain(wanted) => {
-                rounded(level).zip(&p.slopes).map(|(u, slope)| slope * u).sum::<f64>() >= wanted
-            }
-            Goal::Budget(budget) => rounded(level).map(|u| u * u).sum::<f64>() > budget,
-        };
-        // The relaxation's level is half of its price.
-        let mut high = (0..30).map(|k| price * f64::from(1 << k)).find(|&at| overshoots(at))?;
-        let mut low = 0.0_f64;
-        for _ in 0..10 {
-            let middle = low.midpoint(high);
-            *(if overshoots(middle) { &mut high } else { &mut low }) = middle;
-        }
-        Some([low, high].map(|level| rounded(level).collect()))
     }
 
     fn extra(&self, slope: f64, price: f64, relaxed: f64, value: f64) -> f64 {

@@ -59,12 +59,6 @@ pub trait Relaxation {
         None
     }
 
-    /// Moves whose whole steps are each best at one price: just below what the goal takes, and just
-    /// over it. `price` is the relaxation's. `None` if the cost has no such way.
-    fn round_by_price(&self, _: &Problem, _: Goal, _price: f64) -> Option<[Vec<f64>; 2]> {
-        None
-    }
-
     /// Whether a solve since `prepare` stopped before it had an answer.
     fn gave_up(&self) -> bool {
         false

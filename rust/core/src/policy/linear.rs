@@ -33,7 +33,7 @@ impl Linear {
     pub fn add_levels<T: Real>(&self, codes: &[Lanes<T>], score: &mut Lanes<T>) {
         for (weights, codes) in self.levels.iter().zip(codes) {
             for lane in 0..LANES {
-                score[lane] += T::of(weights[codes[lane].wide() as usize]);
+                score[lane] += T::of(weights[codes[lane].index()]);
             }
         }
     }
@@ -45,7 +45,7 @@ impl Linear {
             sum + if values[lane].is_nan() { missing } else { values[lane] * weight }
         });
         let levels = self.levels.iter().zip(&tile.codes);
-        levels.fold(numeric, |sum, (weights, codes)| sum + weights[codes[lane] as usize])
+        levels.fold(numeric, |sum, (weights, codes)| sum + weights[codes[lane].index()])
     }
 
     fn score_with_gaps(&self, tile: &Tile<f64>) -> Lanes<f64> {

@@ -39,18 +39,18 @@ impl Found {
 }
 
 /// The best score that each row is found to afford. A rational person ends up accepted exactly when
-/// it is at least 0.
+/// it is at least 0. With `relaxed`, whole steps against a line may be taken in part.
 pub fn best_scores(
     workers: &Workers,
     table: &Table,
     game: &Game,
-    policy: &dyn Policy,
+    (policy, relaxed): (&dyn Policy, bool),
     out: &mut [f64],
 ) -> Result<()> {
     game.check(table)?;
     policy.check(table)?;
     match policy.kind() {
-        Kind::Linear(policy) => linear::best_scores(workers, table, game, policy, false, out),
+        Kind::Linear(policy) => linear::best_scores(workers, table, game, policy, relaxed, out),
         Kind::Mlp(policy) => mlp::best_scores(workers, table, game, policy, out),
         Kind::Trees(policy) => trees::best_scores(workers, table, game, policy, out),
     }

@@ -175,7 +175,7 @@ impl Person {
         let open = respond(setting, policy, Behavior::Rational, output, (&mut status, &mut cost));
         row[WIDTH..].copy_from_slice(&new_codes.map(f64::from));
         let mut best = [0.0];
-        best_scores(workers, table, game, policy, &mut best).unwrap();
+        best_scores(workers, table, game, (policy, false), &mut best).unwrap();
         let bound = open.unwrap().first().map(|open| open.1);
         Answer { status: status[0], cost: cost[0], bound, row, best_score: best[0] }
     }

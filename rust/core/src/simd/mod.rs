@@ -39,6 +39,13 @@ pub trait Real: num_traits::Float + AddAssign + Default + Send + Sync + 'static 
     /// 2 to the whole number that adding `1.5 / epsilon` has left in the low bits of `self`.
     fn power_of_two(self) -> Self;
 
+    /// A level's code, as an index.
+    #[inline(always)]
+    fn index(self) -> usize {
+        // Adding 2^52 leaves a small whole number in the low bits, and is quicker than a cast.
+        (self.wide() + (1_u64 << 52) as f64).to_bits() as u32 as usize
+    }
+
     /// `min` as one instruction: `other` if either is NaN.
     #[inline(always)]
     fn at_most(self, other: Self) -> Self {

@@ -14,6 +14,8 @@ use crate::{Result, ensure};
 pub enum Column<'a> {
     F32(&'a [f32]),
     F64(&'a [f64]),
+    /// Only as a column of its own, not as a matrix.
+    I64(&'a [i64]),
 }
 
 impl Column<'_> {
@@ -21,14 +23,17 @@ impl Column<'_> {
         match self {
             Self::F32(values) => values.len(),
             Self::F64(values) => values.len(),
+            Self::I64(values) => values.len(),
         }
     }
 
     #[inline(always)]
     fn read<T: Real>(&self, rows: &Rows, scaling: Option<Scaling>) -> Lanes<T> {
+        // Wide numbers are centered before they are narrowed, which keeps their digits.
         match self {
-            Self::F32(values) => read_column(values, rows, scaling),
-            Self::F64(values) => read_column(values, rows, scaling),
+            Self::F32(all) => scaled(gather(all, rows, |value| T::of(value.wide())), scaling),
+            Self::F64(all) => scaled(gather(all, rows, |value| value), scaling).map(T::of),
+            Self::I64(all) => scaled(gather_integers(all, rows), scaling).map(T::of),
         }
     }
 }
@@ -117,6 +122,7 @@ impl<'a> Table<'a> {
         multipliers: Option<&'a [f64]>,
     ) -> Result<Self> {
         let whole = match &numbers {
+            Numbers::Rows(Column::I64(_), _) => false,
             Numbers::Rows(values, width) => values.len() == rows * width,
             Numbers::Columns(columns) => columns.iter().all(|column| column.len() == rows),
         };
@@ -163,16 +169,6 @@ impl<'a> Table<'a> {
         self.multipliers.is_some()
     }
 
-    /// Whether every number is stored as `f32`, so that sums may be formed in it.
-    pub fn is_single(&self) -> bool {
-        match &self.numbers {
-            Numbers::Rows(values, _) => matches!(values, Column::F32(_)),
-            Numbers::Columns(columns) => {
-                !columns.is_empty() && columns.iter().all(|c| matches!(c, Column::F32(_)))
-            }
-        }
-    }
-
     pub fn tile<T: Real>(&self) -> Tile<T> {
         Tile::new(self.width(), self.categories.len())
     }
@@ -195,6 +191,7 @@ impl<'a> Table<'a> {
         match &self.numbers {
             Numbers::Rows(Column::F32(all), _) => read_matrix(all, rows, scalings, out),
             Numbers::Rows(Column::F64(all), _) => read_matrix(all, rows, scalings, out),
+            Numbers::Rows(Column::I64(_), _) => unreachable!("refused by Table::new"),
             Numbers::Columns(columns) => vectorized(
                 #[inline(always)]
                 || {
@@ -221,13 +218,18 @@ impl<'a> Table<'a> {
         codes: &mut [Lanes<T>],
         multiplier: &mut Lanes<T>,
     ) {
-        for (lanes, category) in codes.iter_mut().zip(&self.categories) {
-            *lanes = Lanes::from_fn(|lane| T::of(f64::from(category.codes[rows.at(lane)])));
-        }
-        *multiplier = match self.multipliers {
-            Some(values) => Lanes::from_fn(|lane| T::of(values[rows.at(lane)])),
-            None => Lanes::splat(T::one()),
-        };
+        vectorized(
+            #[inline(always)]
+            || {
+                for (lanes, category) in codes.iter_mut().zip(&self.categories) {
+                    *lanes = gather(category.codes, rows, |code| T::of(f64::from(code as i32)));
+                }
+                *multiplier = match self.multipliers {
+                    Some(values) => gather(values, rows, T::of),
+                    None => Lanes::splat(T::one()),
+                };
+            },
+        );
     }
 }
 
@@ -244,18 +246,35 @@ fn read_matrix<S: Real, T: Real>(
 }
 
 #[inline(always)]
-fn read_column<S: Real, T: Real>(column: &[S], rows: &Rows, scaling: Option<Scaling>) -> Lanes<T> {
-    let stored = match rows.unbroken() {
+fn gather<S: Copy, T: Real>(column: &[S], rows: &Rows, cast: impl Fn(S) -> T) -> Lanes<T> {
+    match rows.unbroken() {
         Some(span) => {
             let values = &column[span.start..][..LANES];
             // The processor follows only a few streams by itself, and a table has one per column.
             for line in 0..LANES * size_of::<S>() / 64 {
                 prefetch(values.as_ptr().wrapping_add(2 * LANES).wrapping_byte_add(64 * line));
             }
-            Lanes::from_fn(|lane| values[lane])
+            Lanes::from_fn(|lane| cast(values[lane]))
         }
-        None => Lanes::from_fn(|lane| column[rows.at(lane)]),
-    };
-    let values = stored.map(|value| T::of(value.wide()));
-    scaling.map_or(values, |Scaling { center, factor }| (values - T::of(center)) * T::of(factor))
+        None => Lanes::from_fn(|lane| cast(column[rows.at(lane)])),
+    }
+}
+
+/// Only AVX-512 converts several at once. But an integer under 2^51 in size can be added to the bits
+/// of 1.5 * 2^52, whose last bit is worth 1.
+#[inline(always)]
+fn gather_integers(column: &[i64], rows: &Rows) -> Lanes<f64> {
+    const CARRIER: f64 = (3_u64 << 51) as f64;
+    let carried =
+        gather(column, rows, |n| f64::from_bits(CARRIER.to_bits().wrapping_add(n as u64)));
+    let strays = carried.0.iter().fold(0, |bits, sum| bits | (sum.to_bits() ^ CARRIER.to_bits()));
+    if strays >> 52 == 0 { carried - CARRIER } else { gather(column, rows, |n| n as f64) }
+}
+
+#[inline(always)]
+fn scaled<T: Real>(values: Lanes<T>, scaling: Option<Scaling>) -> Lanes<T> {
+    match scaling {
+        Some(Scaling { center, factor }) => (values - T::of(center)) * T::of(factor),
+        None => values,
+    }
 }

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::{Column, Numbers, Table, Tile};
-use crate::simd::{Lanes, Real, Rows, write_rows};
+use crate::simd::{Lanes, Rows, write_rows};
 use crate::{Result, ensure};
 
 pub enum ValuesMut<'a> {
     F32(&'a mut [f32]),
     F64(&'a mut [f64]),
+    I64(&'a mut [i64]),
 }
 
 impl ValuesMut<'_> {
@@ -16,6 +17,8 @@ impl ValuesMut<'_> {
         match (self, source) {
             (Self::F32(out), Column::F32(source)) => out.len() == source.len(),
             (Self::F64(out), Column::F64(source)) => out.len() == source.len(),
+            (Self::I64(out), Column::I64(source)) => out.len() == source.len(),
+            (Self::F64(out), Column::I64(source)) => out.len() == source.len(),
             _ => false,
         }
     }
@@ -26,6 +29,13 @@ impl ValuesMut<'_> {
         match (self, source) {
             (Self::F32(out), Column::F32(source)) => out[here].copy_from_slice(&source[span]),
             (Self::F64(out), Column::F64(source)) => out[here].copy_from_slice(&source[span]),
+            (Self::I64(out), Column::I64(source)) => out[here].copy_from_slice(&source[span]),
+            (Self::F64(out), Column::I64(source)) => {
+                out[here]
+                    .iter_mut()
+                    .zip(&source[span])
+                    .for_each(|(out, &value)| *out = value as f64);
+            }
             _ => {}
         }
     }
@@ -34,12 +44,13 @@ impl ValuesMut<'_> {
         match self {
             Self::F32(values) => Self::F32(values.split_off_mut(..count).unwrap_or_default()),
             Self::F64(values) => Self::F64(values.split_off_mut(..count).unwrap_or_default()),
+            Self::I64(values) => Self::I64(values.split_off_mut(..count).unwrap_or_default()),
         }
     }
 }
 
 /// Any of: a row-major table's whole matrix, some numeric columns, some categorical ones. Each has
-/// the type that it has in the table.
+/// the type that it has in the table, except that integers may become `f64`.
 pub struct Output<'a> {
     matrix: Option<ValuesMut<'a>>,
     numbers: Vec<(usize, ValuesMut<'a>)>,
@@ -113,28 +124,35 @@ impl<'a> Output<'a> {
         match &mut self.matrix {
             Some(ValuesMut::F32(out)) => write_rows(&tile.numbers, rows, origin, out),
             Some(ValuesMut::F64(out)) => write_rows(&tile.numbers, rows, origin, out),
-            None => {}
+            _ => {}
         }
         for (k, out) in &mut self.numbers {
             match out {
-                ValuesMut::F32(out) => scatter(&tile.numbers[*k], rows, origin, out, f32::of),
-                ValuesMut::F64(out) => scatter(&tile.numbers[*k], rows, origin, out, f64::of),
+                // The change is added, as an integer may have more digits than a float.
+                ValuesMut::I64(out) => scatter(&tile.numbers[*k], rows, origin, out, |old, new| {
+                    old.saturating_add((new - old as f64) as i64)
+                }),
+                ValuesMut::F32(out) => {
+                    scatter(&tile.numbers[*k], rows, origin, out, |_, new| new as f32)
+                }
+                ValuesMut::F64(out) => scatter(&tile.numbers[*k], rows, origin, out, |_, new| new),
             }
         }
         for (k, out) in &mut self.codes {
-            scatter(&tile.codes[*k], rows, origin, out, |code| code as u32);
+            scatter(&tile.codes[*k], rows, origin, out, |_, code| code as u32);
         }
     }
 }
 
-fn scatter<S>(
+fn scatter<S: Copy>(
     lanes: &Lanes<f64>,
     rows: &Rows,
     origin: usize,
     out: &mut [S],
-    cast: impl Fn(f64) -> S,
+    change: impl Fn(S, f64) -> S,
 ) {
     for (lane, &value) in lanes.0[..rows.count()].iter().enumerate() {
-        out[rows.at(lane) - origin] = cast(value);
+        let cell = &mut out[rows.at(lane) - origin];
+        *cell = change(*cell, value);
     }
 }

@@ -82,7 +82,7 @@ pub fn attention_blocks(
     blocks: &Blocks,
 ) -> Result<(Vec<f64>, f64)> {
     objective.design.policy(start)?;
-    match objective.design.table.is_single() {
+    match objective.design.is_single {
         true => run::<f32>(workers, objective, start, blocks),
         false => run::<f64>(workers, objective, start, blocks),
     }
@@ -103,7 +103,7 @@ fn run<T: Real>(
     let residual = Layer::<T>::TokenWise(Box::new(rows));
     // Attention averages over tokens; the loss, over their weights.
     let per_weight = design.rows() as f64 / design.total_weight();
-    let outer = Layer::Attention(outer_attention(slots, blocks, per_weight)?);
+    let outer = Layer::Attention(outer_attention(slots, (blocks.gram, blocks.ridge), per_weight)?);
     let update = |&step: &f64| Layer::Linear(update(slots, step, blocks.momentum));
     let updates: Vec<_> = blocks.steps.iter().map(update).collect();
     let layers: Vec<_> =
@@ -139,38 +139,60 @@ impl Blocks<'_> {
         start: &[f64],
         mut total: impl FnMut(&[f64]) -> Result<Sums>,
     ) -> Result<(Vec<f64>, f64)> {
+        let second_half = SecondHalf::new(self.gram, self.ridge)?;
         let (mut state, mut loss) = ([start, &vec![0.0; start.len()]].concat(), 0.0);
         for &step in self.steps {
             let sums = total(&state[..start.len()])?;
-            let means: Vec<f64> = sums.gradient.iter().map(|sum| sum / sums.weight).collect();
-            (state, loss) = (self.finish(workers, &state, &means, step)?, sums.loss / sums.weight);
+            state = second_half.run(workers, &state, &sums, (step, self.momentum))?;
+            loss = sums.loss / sums.weight;
         }
         state.truncate(start.len());
         Ok((state, loss))
     }
+}
 
-    /// The second half of a block. Linear attention sees only the mean of the `values`, so one token
-    /// that holds it stands for them all. `state` is the parameters and then their velocity.
-    fn finish(
+/// Outer attention and the update. Linear attention sees only the mean of the values, so one token
+/// that holds it stands for them all.
+pub(super) struct SecondHalf {
+    slots: Slots,
+    outer: Layer<'static, f64>,
+}
+
+impl SecondHalf {
+    pub fn new(gram: &Array2<f64>, ridge: f64) -> Result<Self> {
+        let slots = Slots::new(gram.ncols(), 0, 0);
+        Ok(Self { outer: Layer::Attention(outer_attention(&slots, (gram, ridge), 1.0)?), slots })
+    }
+
+    /// `state` is the parameters and then their velocity, and so is the result.
+    pub fn run(
         &self,
         workers: &Workers,
         state: &[f64],
-        values: &[f64],
-        step: f64,
+        sums: &Sums,
+        (step, momentum): (f64, f64),
     ) -> Result<Vec<f64>> {
-        let count = values.len();
-        ensure!(state.len() == 2 * count, "a gradient has the wrong shape");
-        let slots = &Slots::new(count, 0, 0);
-        let outer = Layer::<f64>::Attention(outer_attention(slots, self, 1.0)?);
-        let update = Layer::Linear(update(slots, step, self.momentum));
+        let (slots, count) = (&self.slots, self.slots.count);
+        ensure!(
+            [state.len(), 2 * sums.gradient.len()] == [2 * count; 2],
+            "a gradient has the wrong shape"
+        );
+        let update = Layer::Linear(update(slots, step, momentum));
         let mut token = vec![0.0; slots.end];
         token[slots.one] = 1.0;
         token[slots.parameters..][..count].copy_from_slice(&state[..count]);
         token[slots.velocity..][..count].copy_from_slice(&state[count..]);
-        token[slots.value..][..count].copy_from_slice(values);
+        let values = token[slots.value..].iter_mut().zip(&sums.gradient);
+        values.for_each(|(value, sum)| *value = sum / sums.weight);
         let tokens = Tokens { source: &NoRow, shared: &token, context: 1 };
         let mut after = vec![0.0; slots.step - slots.parameters];
-        forward(workers, &tokens, &[&outer, &update], slots.parameters..slots.step, &mut after)?;
+        forward(
+            workers,
+            &tokens,
+            &[&self.outer, &update],
+            slots.parameters..slots.step,
+            &mut after,
+        )?;
         after.remove(slots.mean_loss - slots.parameters);
         Ok(after)
     }
@@ -201,8 +223,12 @@ fn inner_attention(objective: &Objective, slots: &Slots) -> LinearAttention {
     uniform_attention(slots, Sparse::new(entries))
 }
 
-fn outer_attention(slots: &Slots, blocks: &Blocks, per_weight: f64) -> Result<LinearAttention> {
-    let (gram, count) = (blocks.gram, slots.count);
+fn outer_attention(
+    slots: &Slots,
+    (gram, ridge): (&Array2<f64>, f64),
+    per_weight: f64,
+) -> Result<LinearAttention> {
+    let count = slots.count;
     ensure!(gram.ncols() == count && [1, count].contains(&gram.nrows()), "wrong Gram matrix");
     let preconditioner: Vec<(usize, usize, f64)> = if gram.is_square() {
         let refusal = || Error::Invalid("the Gram matrix is not positive definite".into());
@@ -212,7 +238,7 @@ fn outer_attention(slots: &Slots, blocks: &Blocks, per_weight: f64) -> Result<Li
         gram.iter().enumerate().map(|(k, entry)| (k, k, entry.recip())).collect()
     };
     let entries = preconditioner.into_iter().flat_map(|(i, j, entry)| {
-        let ridge = if j + 1 < count { blocks.ridge } else { 0.0 };
+        let ridge = if j + 1 < count { ridge } else { 0.0 };
         let out = slots.step + i;
         [(out, slots.value + j, -entry * per_weight), (out, slots.parameters + j, -entry * ridge)]
     });
@@ -306,8 +332,8 @@ impl<T: Real> TokenWise<T> for Rows<'_> {
                 let choice = game.choices.iter().position(|choice| choice.column == column);
                 let after = choice.map_or(before, |choice| &best_affordable.levels[choice]);
                 for lane in 0..LANES {
-                    value[offset + before[lane].wide() as usize][lane] += staying[lane];
-                    value[offset + after[lane].wide() as usize][lane] += responding[lane];
+                    value[offset + before[lane].index()][lane] += staying[lane];
+                    value[offset + after[lane].index()][lane] += responding[lane];
                 }
             }
             Ok(())

@@ -16,6 +16,8 @@ use crate::{Result, ensure};
 #[non_exhaustive]
 pub struct Design<'a> {
     pub table: &'a Table<'a>,
+    /// Whether the loss is computed in `f32`.
+    pub is_single: bool,
     scalings: &'a [Scaling],
     /// The numeric columns that have missing values.
     gaps: &'a [usize],
@@ -26,7 +28,7 @@ pub struct Design<'a> {
 impl<'a> Design<'a> {
     pub fn new(
         table: &'a Table<'a>,
-        (scalings, gaps): (&'a [Scaling], &'a [usize]),
+        (scalings, gaps, is_single): (&'a [Scaling], &'a [usize], bool),
         qualified: &'a [bool],
         weights: Option<&'a [f64]>,
     ) -> Result<Self> {
@@ -39,7 +41,7 @@ impl<'a> Design<'a> {
             qualified.len() == table.rows() && weights.is_none_or(|w| w.len() == table.rows()),
             "there must be one label and one weight a row"
         );
-        Ok(Self { table, scalings, gaps, qualified, weights })
+        Ok(Self { table, is_single, scalings, gaps, qualified, weights })
     }
 
     pub fn rows(&self) -> usize {

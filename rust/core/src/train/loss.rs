@@ -2,22 +2,40 @@
 
 use ndarray::Array2;
 
-use super::attention::{Blocks, attention_blocks};
+use super::attention::{Blocks, attention_blocks, attention_sums};
 use super::minimize::{Minimum, Smooth, Stop, gradient_descent, lbfgs};
 use super::objective::{Objective, Sums};
 use crate::parallel::Workers;
 use crate::{Error, Result, ensure};
 
-/// With more parameters than this, only the curvature's diagonal is formed.
-const DENSE_CURVATURE_LIMIT: usize = 600;
+/// How the loss's curvature is estimated.
+#[derive(Clone, Copy)]
+pub struct Curvature {
+    /// The least curvature. A sample can miss a rare level, which must not look like a flat valley.
+    pub damping: f64,
+    /// Whether only the diagonal is formed.
+    pub is_diagonal: bool,
+    /// Whether the table is large. It is then kept for as long as the loss changes little.
+    pub is_kept: bool,
+}
 
 /// Sums over all training rows.
 pub trait Source {
     fn sums(&mut self, parameters: &[f64]) -> Result<Sums>;
 
-    /// As [`attention_blocks`].
-    fn attend(&mut self, _start: &[f64], _blocks: &Blocks) -> Result<(Vec<f64>, f64)> {
+    /// As [`attention_sums`].
+    fn attention_sums(&mut self, _parameters: &[f64]) -> Result<Sums> {
         Err(Error::Invalid("the attention solver cannot train on these rows".into()))
+    }
+
+    /// As [`attention_blocks`].
+    fn attend(
+        &mut self,
+        workers: &Workers,
+        start: &[f64],
+        blocks: &Blocks,
+    ) -> Result<(Vec<f64>, f64)> {
+        blocks.over_parts(workers, start, |at| self.attention_sums(at))
     }
 }
 
@@ -28,7 +46,11 @@ impl Source for InMemory<'_> {
         self.1.pass(self.0, parameters, None)
     }
 
-    fn attend(&mut self, start: &[f64], blocks: &Blocks) -> Result<(Vec<f64>, f64)> {
+    fn attention_sums(&mut self, parameters: &[f64]) -> Result<Sums> {
+        attention_sums(self.0, self.1, parameters)
+    }
+
+    fn attend(&mut self, _: &Workers, start: &[f64], blocks: &Blocks) -> Result<(Vec<f64>, f64)> {
         attention_blocks(self.0, self.1, start, blocks)
     }
 }
@@ -40,8 +62,7 @@ pub struct Loss<'a> {
     pub sample: &'a Objective<'a>,
     /// The penalty is `ridge / 2` times the squared parameters, the bias apart.
     pub ridge: f64,
-    /// The least curvature. A sample can miss a rare level, which must not look like a flat valley.
-    pub damping: f64,
+    pub curvature: Curvature,
     /// The other parameters are held where they start.
     pub free: &'a [bool],
     pub passes: usize,
@@ -68,6 +89,19 @@ impl Loss<'_> {
         Ok(())
     }
 
+    /// The loss and its gradient, from one pass's sums.
+    pub fn mean(&mut self, at: &[f64], sums: &Sums) -> Result<(f64, Vec<f64>)> {
+        let Sums { loss, gradient, weight } = sums;
+        ensure!(gradient.len() == at.len(), "a gradient has the wrong shape");
+        self.passes += 1;
+        self.workers.report(format!("pass {}, loss {:.5}", self.passes, loss / weight));
+        let slope = |k: usize| {
+            let ridge = if k + 1 < at.len() { self.ridge } else { 0.0 };
+            if self.free[k] { gradient[k] / weight + ridge * at[k] } else { 0.0 }
+        };
+        Ok((loss / weight + self.penalty(at), (0..at.len()).map(slope).collect()))
+    }
+
     pub fn penalty(&self, at: &[f64]) -> f64 {
         at[..at.len() - 1].iter().map(|value| self.ridge * value * value).sum::<f64>() / 2.0
     }
@@ -78,25 +112,22 @@ impl Smooth for Loss<'_> {
         if !at.iter().all(|value| value.abs() < 1e15) {
             return Ok((f64::INFINITY, vec![0.0; at.len()]));
         }
-        let Sums { loss, mut gradient, weight } = self.source.sums(at)?;
-        ensure!(gradient.len() == at.len(), "a gradient has the wrong shape");
-        self.passes += 1;
-        self.workers.report(format!("pass {}, loss {:.5}", self.passes, loss / weight));
-        for (k, slope) in gradient.iter_mut().enumerate() {
-            let ridge = if k + 1 < at.len() { self.ridge } else { 0.0 };
-            *slope = if self.free[k] { *slope / weight + ridge * at[k] } else { 0.0 };
-        }
-        Ok((loss / weight + self.penalty(at), gradient))
+        let sums = self.source.sums(at)?;
+        self.mean(at, &sums)
     }
 
     fn curvature(&mut self, at: &[f64]) -> Result<Array2<f64>> {
-        let diagonal = at.len() > DENSE_CURVATURE_LIMIT;
+        let Curvature { damping, is_diagonal: diagonal, .. } = self.curvature;
         let weight = self.sample.design.total_weight().max(1e-300);
-        let mut gram = self.sample.curvature(self.workers, at, diagonal)? / weight;
+        let mut gram = self.sample.curvature(self.workers, (at, self.free), diagonal)? / weight;
         for (k, &free) in self.free.iter().enumerate() {
             // An all but infinite curvature holds a parameter still.
-            gram[(if diagonal { 0 } else { k }, k)] += if free { self.damping } else { 1e200 };
+            gram[(if diagonal { 0 } else { k }, k)] += if free { damping } else { 1e200 };
         }
         Ok(gram)
+    }
+
+    fn keeps_curvature(&self, then: f64, now: f64) -> bool {
+        self.curvature.is_kept && now > 0.9 * then
     }
 }

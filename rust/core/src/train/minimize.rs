@@ -19,6 +19,11 @@ pub trait Smooth {
 
     /// A positive definite stand-in for the Hessian, or its diagonal as one row.
     fn curvature(&mut self, at: &[f64]) -> Result<Array2<f64>>;
+
+    /// Whether the curvature still serves after the value has fallen from `then` to `now`.
+    fn keeps_curvature(&self, _then: f64, _now: f64) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -74,10 +79,12 @@ pub fn lbfgs<F: Smooth>(function: &mut F, start: Vec<f64>, stop: Stop) -> Result
     let mut here = Minimum::at(function, start)?;
     let mut metric = Metric::Diagonal(Vec::new());
     let mut history: VecDeque<Pair> = VecDeque::new();
-    let mut losses = vec![here.loss];
+    let (mut losses, mut measured_at) = (vec![here.loss], f64::INFINITY);
     while here.iterations < stop.iterations {
         // Curvature changes quickly at first, and later hardly at all.
-        if here.iterations < 4 || here.iterations.is_power_of_two() {
+        let is_due = here.iterations < 4 || here.iterations.is_power_of_two();
+        if is_due && (here.iterations > 8 || !function.keeps_curvature(measured_at, here.loss)) {
+            measured_at = here.loss;
             metric = Metric::new(function.curvature(&here.parameters)?);
             if here.iterations <= 4 {
                 history.clear();

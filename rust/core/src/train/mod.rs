@@ -3,6 +3,7 @@
 mod adam;
 mod attention;
 mod attention_loop;
+mod curvature;
 mod cutoff;
 mod design;
 mod graph;
@@ -20,7 +21,7 @@ pub use cutoff::best_cutoff;
 pub use design::Design;
 pub use graph::OnGraph;
 pub use leaves::{Basis, LeafTraining};
-pub use loss::{InMemory, Loss, Source};
+pub use loss::{Curvature, InMemory, Loss, Source};
 pub use minimize::{Minimum, Stop};
 pub use mlp::train_mlp;
 pub use objective::{Objective, Sums};

@@ -6,14 +6,12 @@
 
 use std::ops::Range;
 
-use ndarray::Array2;
-
 use super::design::Design;
 use crate::game::Game;
 use crate::parallel::Workers;
 use crate::policy::Linear;
 use crate::search::linear::{BestAffordable, check_slopes};
-use crate::simd::{LANES, Lanes, Moments, Real, Tally, dot, logistic, vectorized};
+use crate::simd::{LANES, Lanes, Real, Tally, dot, logistic, vectorized};
 use crate::table::Tile;
 use crate::{Result, ensure};
 
@@ -81,16 +79,16 @@ impl<T: Real> Residuals<T> {
 }
 
 /// One thread's state while it walks a block.
-struct BlockState<'a, T> {
+pub(super) struct BlockState<'a, T> {
     objective: &'a Objective<'a>,
     policy: &'a Linear,
     weights: Vec<T>,
-    tile: Tile<T>,
-    best_affordable: BestAffordable<'a, T>,
+    pub tile: Tile<T>,
+    pub best_affordable: BestAffordable<'a, T>,
 }
 
 impl<'a, T: Real> BlockState<'a, T> {
-    fn new(workers: &'a Workers, objective: &'a Objective, policy: &'a Linear) -> Self {
+    pub fn new(workers: &'a Workers, objective: &'a Objective, policy: &'a Linear) -> Self {
         let Objective { design, game, .. } = objective;
         Self {
             objective,
@@ -102,7 +100,7 @@ impl<'a, T: Real> BlockState<'a, T> {
     }
 
     /// Loads a tile, and returns its scores and affordable gains.
-    fn step(&mut self, workers: &Workers, rows: &Range<usize>) -> Result<(Lanes<T>, Lanes<T>)> {
+    pub fn step(&mut self, workers: &Workers, rows: &Range<usize>) -> Result<(Lanes<T>, Lanes<T>)> {
         workers.check()?;
         let Tile { numbers, codes, multiplier } = &mut self.tile;
         self.objective.design.load(rows, numbers, codes, multiplier);
@@ -115,7 +113,7 @@ impl<'a, T: Real> BlockState<'a, T> {
     }
 
     /// Turns the tile's codes into those after the response.
-    fn switch_levels(&mut self) {
+    pub fn switch_levels(&mut self) {
         for (choice, levels) in self.objective.game.choices.iter().zip(&self.best_affordable.levels)
         {
             self.tile.codes[choice.column] = *levels;
@@ -169,7 +167,7 @@ impl<'a> Objective<'a> {
         let policy = self.design.policy(parameters)?;
         check_slopes(&self.game, &policy)?;
         let mut total = Sums::zero(parameters.len());
-        let block = |tiles| match self.design.table.is_single() {
+        let block = |tiles| match self.design.is_single {
             true => self.pass_block::<f32>(workers, &policy, slopes, tiles),
             false => self.pass_block::<f64>(workers, &policy, slopes, tiles),
         };
@@ -191,6 +189,10 @@ impl<'a> Objective<'a> {
         let mut feature_of = vec![None; dense.len()];
         for (k, feature) in self.game.features.iter().enumerate() {
             feature_of[feature.column] = responds.then_some(k);
+        }
+        let mut choice_of = vec![None; offsets.len() - 1];
+        for (k, choice) in self.game.choices.iter().enumerate() {
+            choice_of[choice.column] = responds.then_some(k);
         }
         let [mut loss, mut weight, mut bias] = [Tally::<f64>::default(); 3];
         for rows in tiles {
@@ -227,78 +229,24 @@ impl<'a> Objective<'a> {
                     bias.add(both.map(T::wide));
                 },
             );
-            let mut scatter = |codes: &[Lanes<T>], residual: &Lanes<T>| {
-                for (codes, offset) in codes.iter().zip(&offsets) {
-                    for lane in 0..LANES {
-                        gradient[offset + codes[lane].wide() as usize] += residual[lane].wide();
+            let both = residuals.staying + residuals.responding;
+            for ((codes, choice), &offset) in state.tile.codes.iter().zip(&choice_of).zip(&offsets)
+            {
+                let sums = &mut gradient[offset..];
+                let mut scatter = |codes: &Lanes<T>, residual: &Lanes<T>| {
+                    (0..LANES).for_each(|lane| sums[codes[lane].index()] += residual[lane].wide());
+                };
+                match choice {
+                    Some(k) => {
+                        scatter(codes, &residuals.staying);
+                        scatter(&state.best_affordable.levels[*k], &residuals.responding);
                     }
+                    None => scatter(codes, &both),
                 }
-            };
-            if self.participation < 1.0 || slopes.is_some() {
-                scatter(&state.tile.codes, &residuals.staying);
-            }
-            if responds {
-                state.switch_levels();
-                scatter(&state.tile.codes, &residuals.responding);
             }
         }
         gradient.iter_mut().zip(&dense).for_each(|(sum, tally)| *sum = tally.total());
         gradient[offsets[offsets.len() - 1]] = bias.total();
         Ok(Sums { loss: loss.total(), gradient, weight: weight.total() })
-    }
-
-    /// The Gram matrix of the rows before and after their moves, each weighted by the loss's second
-    /// derivative: the Gauss-Newton matrix. With `diagonal`, only that, as one row.
-    pub fn curvature(
-        &self,
-        workers: &Workers,
-        parameters: &[f64],
-        diagonal: bool,
-    ) -> Result<Array2<f64>> {
-        let policy = self.design.policy(parameters)?;
-        check_slopes(&self.game, &policy)?;
-        let (offsets, count) = (self.design.offsets(), parameters.len());
-        let all: Vec<usize> = (0..count).collect();
-        let left = if diagonal { &all[count - 1..] } else { &all[..] };
-        let block = |tiles: &mut dyn Iterator<Item = Range<usize>>| {
-            let mut state = BlockState::<f64>::new(workers, self, &policy);
-            let mut moments = Moments::new(left.len(), count);
-            let mut columns = vec![Lanes::splat(1.0); count];
-            for rows in tiles {
-                let (score, gain) = state.step(workers, &rows)?;
-                let (sign, weight) = self.design.labels(&rows);
-                for (moved, share) in
-                    [(false, 1.0 - self.participation), (true, self.participation)]
-                {
-                    if share == 0.0 {
-                        continue;
-                    }
-                    columns[..offsets[0]].copy_from_slice(&state.tile.numbers);
-                    columns[offsets[0]..count - 1].fill(Lanes::zero());
-                    if moved {
-                        for (feature, &change) in
-                            self.game.features.iter().zip(&state.best_affordable.changes)
-                        {
-                            columns[feature.column] += change;
-                        }
-                        state.switch_levels();
-                    }
-                    for (codes, offset) in state.tile.codes.iter().zip(&offsets) {
-                        (0..LANES)
-                            .for_each(|lane| columns[offset + codes[lane] as usize][lane] = 1.0);
-                    }
-                    if diagonal {
-                        columns.iter_mut().for_each(|values| *values = *values * *values);
-                    }
-                    let (_, slope) = logistic(if moved { score + gain } else { score }, sign);
-                    let bend = slope.map(|slope| slope.abs() * (1.0 - slope.abs()));
-                    moments.add(bend * weight * share, &columns, left, &all);
-                }
-            }
-            Ok(moments.finish())
-        };
-        let mut total = Array2::zeros((left.len(), count));
-        workers.fold(self.design.blocks(), |mut tiles| block(&mut tiles), |part| total += &part)?;
-        Ok(total)
     }
 }

@@ -49,7 +49,7 @@ fn the_gradient_of_an_mlp_agrees_with_finite_differences() {
     let table =
         Table::new(ROWS, Numbers::Rows(Column::F64(&numbers), 2), categories, None).unwrap();
     let scalings = [Scaling { center: 0.0, factor: 1.0 }; 2];
-    let design = Design::new(&table, (&scalings, &[]), &qualified, None).unwrap();
+    let design = Design::new(&table, (&scalings, &[], false), &qualified, None).unwrap();
     let feature = Feature {
         column: 0,
         rank: 0,

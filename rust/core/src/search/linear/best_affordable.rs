@@ -1,6 +1,6 @@
 //! The best score that each row can afford, and the move that gets it.
 
-use super::switches::{Frontier, Menus};
+use super::switches::{Frontier, Menus, Narrowing};
 use super::{RowSolver, WaterFilling, check_slopes};
 use crate::Result;
 use crate::game::{BUDGET_SLACK, Game};
@@ -37,12 +37,12 @@ impl<'a, T: Real> BestAffordable<'a, T> {
     ) -> Self {
         let most_budget = if table.has_multipliers() { f64::INFINITY } else { game.budget(1.0) };
         let filling = WaterFilling::new(game, &policy.weights, most_budget);
-        let method = match filling.filter(|_| relaxed || !game.has_whole_steps()) {
-            Some(filling) => Method::Tiles {
-                filling,
-                menus: Menus::new(game, &policy.levels),
-                frontiers: vec![Frontier::default(); LANES],
-            },
+        let menus = Menus::new(game, &policy.levels);
+        let is_simple = (relaxed || !game.has_whole_steps()) && !menus.are_large;
+        let method = match filling.filter(|_| is_simple) {
+            Some(filling) => {
+                Method::Tiles { filling, menus, frontiers: vec![Frontier::default(); LANES] }
+            }
             None => Method::Rows(Box::new(RowSolver::new(workers, game, policy, relaxed))),
         };
         let lanes = |count| vec![Lanes::zero(); count];
@@ -71,7 +71,8 @@ impl<'a, T: Real> BestAffordable<'a, T> {
                 }
                 for (lane, frontier) in frontiers.iter_mut().enumerate() {
                     let budget = game.budget(tile.multiplier[lane].wide()) * (1.0 + BUDGET_SLACK);
-                    frontier.build(menus, tile, lane, budget);
+                    frontier.load(menus, tile, lane, budget);
+                    frontier.build(Narrowing::NONE);
                 }
                 let mut gain_with = |bundles: [usize; LANES]| {
                     let bundle = |lane: usize| frontiers[lane].bundles[bundles[lane]];

@@ -4,6 +4,8 @@
 //! [`RowSolver`] solves any game, a row at a time. [`BestAffordable`] picks between them.
 
 mod best_affordable;
+mod knapsack;
+mod pricing;
 mod row;
 mod switches;
 mod water_filling;
@@ -17,6 +19,9 @@ use crate::game::Game;
 use crate::policy::Linear;
 use crate::simd::Real;
 use crate::{Result, ensure};
+
+/// Steps below this share of a reach are left to the last, where they make up for the others' rounding.
+const TINY_STEP: f64 = 1e-3;
 
 /// Refuses a policy whose gain per reach cannot be represented.
 pub fn check_slopes(game: &Game, policy: &Linear) -> Result<()> {

@@ -1,8 +1,10 @@
 //! One row's exact move in any game: a bundle of switches, then the numeric columns for the rest.
 
-use super::step_slack;
-use super::switches::{Frontier, Menus};
+use super::knapsack::Target;
+use super::pricing::{Pricing, Totals, bracket};
+use super::switches::{Frontier, Menus, Narrowing};
 use super::whole_steps::{Check, Search};
+use super::{TINY_STEP, step_slack};
 use crate::cost::{Combination, Goal, Problem, floor};
 use crate::game::{BUDGET_SLACK, Feature, Game};
 use crate::parallel::Workers;
@@ -37,6 +39,8 @@ pub struct RowSolver<'a> {
     search: Search<'a>,
     menus: Menus,
     frontier: Frontier,
+    /// Present if there are too many bundles to list, and a price can narrow them.
+    pricing: Option<Pricing>,
     bundle: usize,
     /// What the gain is worth in the game's costs, and the same with its slack.
     worth: f64,
@@ -76,9 +80,13 @@ impl<'a> RowSolver<'a> {
             let open = if item.unit > 0.0 { feature.can_rise } else { feature.can_fall };
             both_ways || (open && slope(item) > 1e-100 * norm)
         });
-        // Coarse steps first; of equal ones the earlier column, whose surcharge is smaller.
-        let coarseness =
-            |item: &Item| game.features[item.feature].step / game.features[item.feature].reach;
+        // Coarse steps first; of equal ones the earlier column, whose surcharge is smaller. Tiny
+        // steps go by their gain, so that each can make up for the rounding of the one before.
+        let coarseness = |item: &Item| {
+            let Feature { step, reach, column, .. } = game.features[item.feature];
+            let gain = (policy.weights[column] * step / norm).abs().max(f64::MIN_POSITIVE);
+            if 0.0 < step && step < TINY_STEP * reach { gain } else { step / reach }
+        };
         items.sort_by(|a, b| coarseness(b).total_cmp(&coarseness(a)));
         let slopes: Vec<f64> = items.iter().map(|item| slope(item).abs() / norm).collect();
         let columns: Vec<_> = items.iter().map(|item| (item.feature, item.unit.signum())).collect();
@@ -87,13 +95,17 @@ impl<'a> RowSolver<'a> {
         let zeros = vec![0.0; items.len()];
         let (lower, upper) = (zeros.clone(), zeros);
         let problem = Problem { slopes, lower, upper, steps: steps.collect(), budget: 0.0 };
+        let (pricing, menus) = (Pricing::new(game, &problem), Menus::new(game, &policy.levels));
+        // Switches are priced in costs, and the numeric columns in keys.
+        let narrows = menus.are_large && game.cost.key(2.0) == 2.0;
         Self {
             game,
             items,
             norm,
             both_ways,
-            search: Search::new(workers, problem, relaxation),
-            menus: Menus::new(game, &policy.levels),
+            pricing: pricing.clone().filter(|_| narrows),
+            search: Search::new(workers, problem, relaxation, pricing),
+            menus,
             frontier: Frontier::default(),
             bundle: 0,
             worth: 0.0,
@@ -125,7 +137,41 @@ impl<'a> RowSolver<'a> {
             }
         }
         self.search.begin();
-        self.frontier.build(&self.menus, tile, lane, self.budget);
+        self.frontier.load(&self.menus, tile, lane, self.budget);
+        match &mut self.pricing {
+            Some(pricing) => pricing.open(&self.search.problem, self.budget),
+            None => self.frontier.build(Narrowing::NONE),
+        }
+    }
+
+    /// Calls `solve` with ever more bundles, until those that are left out cannot meet the target
+    /// that it returns. If any were left out, returns a cost that no move which meets it is below.
+    fn narrowed(&mut self, goal: Goal, mut solve: impl FnMut(&mut Self) -> Target) -> Option<f64> {
+        let Some(pricing) = &self.pricing else {
+            solve(self);
+            return None;
+        };
+        let at = |rate: f64| {
+            let numbers = pricing.at(rate * self.norm);
+            self.frontier.add_best(rate, Totals { gain: numbers.gain * self.norm, ..numbers })
+        };
+        let guess = self.budget / (self.norm + self.frontier.most_gain).max(1e-100);
+        let [_, (rate, best)] = bracket(goal, (guess, 4.0), at);
+        let (noise, mut waste) = (1e-12 * (self.budget + rate * best.gain), 0.0);
+        loop {
+            self.frontier.build(Narrowing { rate, waste: waste + noise });
+            let target = solve(self);
+            let least = best.cost + rate * (target.gain - best.gain);
+            let spare = target.cost - least;
+            if spare <= waste || self.is_cut_short() {
+                return Some(least - noise);
+            }
+            waste = spare.min((4.0 * waste).max(spare / 16.0));
+        }
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.search.cut_short() || self.frontier.thinned
     }
 
     /// Finds the cheapest affordable move that gains `gap`.
@@ -153,16 +199,35 @@ impl<'a> RowSolver<'a> {
     fn cheapest_within(
         &mut self,
         gap: f64,
-        mut bar: f64,
+        bar: f64,
         accepted: Option<&dyn Fn(&Move) -> bool>,
     ) -> Found {
-        let Self { game, items, norm, search, frontier, queue, .. } = self;
-        let (game, items, norm, frontier) = (*game, &*items, *norm, &*frontier);
-        let rising = search.problem.slopes.iter().zip(&search.problem.upper);
+        let rising = self.search.problem.slopes.iter().zip(&self.search.problem.upper);
         let most: f64 = rising.filter(|(slope, _)| **slope > 0.0).map(|(a, room)| a * room).sum();
-        if most * norm + frontier.most_gain < gap {
+        if most * self.norm + self.frontier.most_gain < gap {
             return Found::UNREACHABLE;
         }
+        let mut cheapest = None;
+        let least = self.narrowed(Goal::Gain(gap), |this| {
+            cheapest = this.cheapest_of_bundles(gap, bar, accepted);
+            Target { gain: gap, cost: cheapest.unwrap_or(bar) }
+        });
+        let cost = cheapest.map(|_| self.cost() / self.worth);
+        let bound = self.is_cut_short().then(|| least.unwrap_or_else(|| self.bound(gap)));
+        // Less what breaks ties between columns.
+        let sure = |bound: f64| (bound * (1.0 - BUDGET_SLACK) - BUDGET_SLACK).max(0.0);
+        Found::new(cost, bound.map(|bound| sure(bound) / self.worth))
+    }
+
+    /// The cost of the cheapest move with one of the frontier's bundles, if it is under `bar`.
+    fn cheapest_of_bundles(
+        &mut self,
+        gap: f64,
+        mut bar: f64,
+        accepted: Option<&dyn Fn(&Move) -> bool>,
+    ) -> Option<f64> {
+        let Self { game, items, norm, search, frontier, queue, .. } = self;
+        let (game, items, norm, frontier) = (*game, &*items, *norm, &*frontier);
         // This may be negative. Asking for exactly 0 would leave it to rounding whether staying
         // meets the goal.
         let rest = |gain: f64| (gap - gain) / norm;
@@ -196,9 +261,7 @@ impl<'a> RowSolver<'a> {
             }
         }
         self.bundle = chosen.unwrap_or(0);
-        let cut_short = self.search.cut_short() || self.frontier.thinned;
-        let cost = chosen.map(|_| self.cost() / self.worth);
-        Found::new(cost, cut_short.then(|| self.bound(gap) / self.worth))
+        chosen.map(|_| bar)
     }
 
     /// The least cost of `gap` if no step had to be whole.
@@ -212,12 +275,20 @@ impl<'a> RowSolver<'a> {
             let point = search.relaxed(Goal::Gain((gap - bundle.gain) / *norm))?;
             Some(bundle.price + game.cost.of_key(point.cost))
         });
-        // Less what breaks ties between columns.
-        (relaxed.fold(f64::INFINITY, f64::min) * (1.0 - BUDGET_SLACK) - BUDGET_SLACK).max(0.0)
+        relaxed.fold(f64::INFINITY, f64::min)
     }
 
     /// Finds the affordable move with the most gain, and returns that gain.
     pub fn best_affordable(&mut self) -> f64 {
+        let mut gain = 0.0;
+        self.narrowed(Goal::Budget(self.budget), |this| {
+            gain = this.best_of_bundles();
+            Target { gain, cost: this.budget }
+        });
+        gain
+    }
+
+    fn best_of_bundles(&mut self) -> f64 {
         let (game, budget) = (self.game, self.budget);
         let goal = |price: f64| Goal::Budget(game.cost.key(budget - price));
         self.queue.clear();

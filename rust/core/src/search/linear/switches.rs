@@ -1,15 +1,23 @@
 //! The sets of level switches worth considering: those that no cheaper set gains as much as.
 
-use crate::game::Game;
+use std::ops::Range;
+
+use super::pricing::Totals;
+use crate::game::{Game, TIE};
 use crate::simd::Real;
 use crate::table::TileView;
 
 /// A longer frontier is thinned, and the row is reported as approximate.
 const LONGEST_FRONTIER: usize = 4096;
+/// Up to this many ways to combine the offers, all are listed. The tests' games are small.
+const FEW_BUNDLES: f64 = if cfg!(test) { 4.0 } else { 256.0 };
 const NO_SWITCH: u32 = u32::MAX;
 
 /// For each `Choice`, the levels that beat every cheaper one.
-pub struct Menus(Vec<Menu>);
+pub struct Menus {
+    menus: Vec<Menu>,
+    pub are_large: bool,
+}
 
 struct Menu {
     column: usize,
@@ -39,11 +47,13 @@ impl Menus {
             });
             Menu { column: choice.column, weights, offers }
         });
-        Self(menus.collect())
+        let menus: Vec<Menu> = menus.collect();
+        let bundles: f64 = menus.iter().map(|menu| menu.offers.len() as f64 + 1.0).product();
+        Self { menus, are_large: bundles > FEW_BUNDLES }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.menus.is_empty()
     }
 }
 
@@ -54,12 +64,28 @@ pub struct Bundle {
     last: u32,
 }
 
+impl Bundle {
+    const EMPTY: Self = Self { price: 0.0, gain: 0.0, last: NO_SWITCH };
+}
+
 #[derive(Clone, Copy)]
 pub struct Switch {
     /// Its place among the game's choices.
     pub choice: usize,
     pub level: usize,
-    previous: u32,
+    price: f64,
+    gain: f64,
+}
+
+/// Leaves out the bundles whose `price - rate * gain` is more than `waste` above the least.
+#[derive(Clone, Copy)]
+pub struct Narrowing {
+    pub rate: f64,
+    pub waste: f64,
+}
+
+impl Narrowing {
+    pub const NONE: Self = Self { rate: 0.0, waste: f64::INFINITY };
 }
 
 /// One row's affordable bundles of switches, by rising price and gain. The first is empty.
@@ -71,67 +97,122 @@ pub struct Frontier {
     pub thinned: bool,
     /// A dearer bundle is kept unless a cheaper one gains this much more.
     pub tie: f64,
+    /// Prices within this share of each other count as equal.
+    price_tie: f64,
+    budget: f64,
+    /// The row's affordable switches that gain, and where each column has its own.
     switches: Vec<Switch>,
-    base: Vec<Bundle>,
-    merged: Vec<Bundle>,
+    columns: Vec<Range<usize>>,
+    /// Each switch that a bundle made, and the link before it.
+    links: Vec<(u32, u32)>,
+    /// Each with the switch that it adds.
+    candidates: Vec<(Bundle, u32)>,
 }
 
 impl Frontier {
-    pub fn build<T: Real>(&mut self, menus: &Menus, tile: TileView<T>, lane: usize, budget: f64) {
-        self.bundles.clear();
+    pub fn load<T: Real>(&mut self, menus: &Menus, tile: TileView<T>, lane: usize, budget: f64) {
         self.switches.clear();
-        self.bundles.push(Bundle { price: 0.0, gain: 0.0, last: NO_SWITCH });
-        (self.most_gain, self.thinned) = (0.0, false);
-        for (choice, menu) in menus.0.iter().enumerate() {
-            let current = tile.codes[menu.column][lane].wide() as usize;
+        self.columns.clear();
+        // Among many equally priced switches, the order of the columns would be a knapsack of its own.
+        self.price_tie = if menus.are_large { TIE } else { 0.0 };
+        (self.most_gain, self.budget) = (0.0, budget);
+        for (choice, menu) in menus.menus.iter().enumerate() {
+            let current = tile.codes[menu.column][lane].index();
             if current + 1 == menu.weights.len() {
                 continue;
             }
             let gain = |level: usize| menu.weights[level] - menu.weights[current];
             self.most_gain += menu.offers.last().map_or(0.0, |&(_, level)| gain(level).max(0.0));
-            self.base.clone_from(&self.bundles);
+            let first = self.switches.len();
             for &(price, level) in &menu.offers {
                 if gain(level) > 0.0 && price <= budget {
-                    self.merge(choice, level, (price, gain(level)), budget);
+                    self.switches.push(Switch { choice, level, price, gain: gain(level) });
                 }
             }
+            self.columns
+                .extend((first < self.switches.len()).then_some(first..self.switches.len()));
         }
     }
 
-    /// Adds every bundle of `base` with one more switch, and drops what is then dominated.
-    fn merge(&mut self, choice: usize, level: usize, (price, gain): (f64, f64), budget: f64) {
-        let Self { bundles, base, merged, switches, .. } = self;
-        let tie = self.tie;
-        merged.clear();
-        let improves =
-            |merged: &[Bundle], gain: f64| merged.last().is_none_or(|b| gain > b.gain - tie);
-        let mut old = bundles.iter().peekable();
-        for from in base.iter().take_while(|from| from.price + price <= budget) {
-            while let Some(bundle) = old.next_if(|bundle| bundle.price <= from.price + price) {
-                if improves(merged, bundle.gain) {
-                    merged.push(*bundle);
-                }
+    /// Adds each column's best switch, if a unit of gain is worth `rate`.
+    pub fn add_best(&self, rate: f64, mut totals: Totals) -> Totals {
+        for column in &self.columns {
+            let (mut least, mut price, mut gain, mut rank) = (0.0, 0.0, 0.0, 0.0);
+            for switch in &self.switches[column.clone()] {
+                let net = switch.price - rate * switch.gain;
+                (least, price, gain, rank) = std::hint::select_unpredictable(
+                    net < least,
+                    (net, switch.price, switch.gain, rank + 1.0),
+                    (least, price, gain, rank),
+                );
             }
-            if improves(merged, from.gain + gain) {
-                let last = switches.len() as u32;
-                switches.push(Switch { choice, level, previous: from.last });
-                merged.push(Bundle { price: from.price + price, gain: from.gain + gain, last });
-            }
+            totals.cost += price;
+            totals.gain += gain;
+            totals.count += rank.at_most(1.0);
         }
-        for bundle in old {
-            if improves(merged, bundle.gain) {
-                merged.push(*bundle);
+        totals
+    }
+
+    pub fn build(&mut self, Narrowing { rate, waste }: Narrowing) {
+        self.bundles.clear();
+        self.links.clear();
+        self.bundles.push(Bundle::EMPTY);
+        self.thinned = false;
+        let (net, mut most) = (|price: f64, gain: f64| price - rate * gain, waste);
+        for column in 0..self.columns.len() {
+            let Self { bundles, candidates, switches, budget, .. } = self;
+            let own = self.columns[column].clone();
+            let least =
+                switches[own.clone()].iter().map(|s| net(s.price, s.gain)).fold(0.0, f64::min);
+            most += least;
+            let is_kept = |b: &Bundle| b.price <= *budget && net(b.price, b.gain) <= most;
+            let mut open = own
+                .filter(|&k| net(switches[k].price, switches[k].gain) <= least + waste)
+                .peekable();
+            if open.peek().is_none() {
+                continue;
             }
+            candidates.clear();
+            candidates.extend(bundles.iter().filter(|b| is_kept(b)).map(|&b| (b, NO_SWITCH)));
+            for k in open {
+                let Switch { price, gain, .. } = switches[k];
+                let with =
+                    |b: &Bundle| Bundle { price: b.price + price, gain: b.gain + gain, ..*b };
+                candidates.extend(bundles.iter().map(with).filter(is_kept).map(|b| (b, k as u32)));
+            }
+            self.keep_undominated();
         }
-        std::mem::swap(bundles, merged);
-        if bundles.len() > LONGEST_FRONTIER {
+        if self.bundles.first().is_none_or(|bundle| bundle.last != NO_SWITCH) {
+            self.bundles.insert(0, Bundle::EMPTY);
+        }
+    }
+
+    fn keep_undominated(&mut self) {
+        let Self { bundles, candidates, links, tie, price_tie, .. } = self;
+        candidates.sort_by(|a, b| a.0.price.total_cmp(&b.0.price));
+        bundles.clear();
+        for &(mut bundle, switch) in candidates.iter() {
+            if bundles.last().is_some_and(|last| bundle.gain <= last.gain - *tie) {
+                continue;
+            }
+            bundles.pop_if(|last| {
+                bundle.price <= last.price * (1.0 + *price_tie) && bundle.gain > last.gain + *tie
+            });
+            if switch != NO_SWITCH {
+                links.push((switch, bundle.last));
+                bundle.last = links.len() as u32 - 1;
+            }
+            bundles.push(bundle);
+        }
+        while bundles.len() > LONGEST_FRONTIER {
             *bundles = bundles.iter().step_by(2).copied().collect();
             self.thinned = true;
         }
     }
 
     pub fn switches(&self, bundle: usize) -> impl Iterator<Item = &Switch> {
-        let at = |index: u32| self.switches.get(index as usize);
-        std::iter::successors(at(self.bundles[bundle].last), move |switch| at(switch.previous))
+        let at = |index: u32| self.links.get(index as usize);
+        let links = std::iter::successors(at(self.bundles[bundle].last), move |link| at(link.1));
+        links.map(|link| &self.switches[link.0 as usize])
     }
 }

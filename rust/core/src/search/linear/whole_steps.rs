@@ -2,7 +2,10 @@
 //!
 //! Columns are fixed one at a time, coarsest first, at values that go outward from the relaxed
 //! optimum. The relaxed cost is convex in that value, so a side ends at its first hopeless one.
+//! Many columns go to the [`Knapsack`] instead, if the cost allows.
 
+use super::knapsack::{Knapsack, Target};
+use super::pricing::Pricing;
 use crate::cost::{Goal, Point, Problem, Relaxation, floor};
 use crate::parallel::Workers;
 
@@ -10,9 +13,11 @@ use crate::parallel::Workers;
 /// columns, as each takes far longer.
 const NODE_LIMIT: usize = 100_000;
 const COUPLED_NODE_LIMIT: usize = 20_000;
-/// With more columns than this, so many moves nearly tie that no proof is in reach, while the first
-/// ones found are close. Where costs add up, the search then stops ever sooner once it has one.
+/// With more columns than this, so many moves nearly tie that branching has no proof in reach, while
+/// the first ones found are close. Where costs add up, it then stops ever sooner once it has one.
 const MANY_COLUMNS: f64 = 64.0;
+/// Up to this many columns, branching is the quicker. The tests' games are small.
+const FEW_COLUMNS: usize = if cfg!(test) { 1 } else { 12 };
 /// Searches this long start to remember their states, which tames scorecards' many equal sums.
 const MEMORY_AFTER: usize = 200;
 /// Steps below this share of a reach give astronomically many moves that cost almost the same.
@@ -29,6 +34,7 @@ pub struct Search<'a> {
     /// The move of the last search that found one.
     pub best: Vec<f64>,
     relaxation: Box<dyn Relaxation>,
+    knapsack: Option<Box<Knapsack>>,
     goal: Goal,
     /// The cost to stay under, or the gain to exceed.
     bar: f64,
@@ -37,6 +43,8 @@ pub struct Search<'a> {
     nodes: usize,
     /// The most nodes before any move has been found, and after.
     node_limits: [usize; 2],
+    /// Whether the knapsack is asking, which leaves few columns to branch on.
+    completes: bool,
     stopped: bool,
     u: Vec<f64>,
     trial: Vec<f64>,
@@ -45,7 +53,13 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(workers: &'a Workers, problem: Problem, relaxation: Box<dyn Relaxation>) -> Self {
+    pub fn new(
+        workers: &'a Workers,
+        problem: Problem,
+        relaxation: Box<dyn Relaxation>,
+        pricing: Option<Pricing>,
+    ) -> Self {
+        let pricing = pricing.filter(|pricing| pricing.whole > FEW_COLUMNS);
         let zeros = vec![0.0; problem.slopes.len()];
         let fine = problem.steps.iter().any(|&step| step < FINE_STEP);
         let share = (MANY_COLUMNS / problem.steps.len() as f64).min(1.0).powi(6);
@@ -54,7 +68,9 @@ impl<'a> Search<'a> {
         Self {
             seen: vec![Vec::new(); problem.steps.len()],
             node_limits: [enough.max(4 * problem.steps.len()), enough],
+            completes: false,
             stopped: false,
+            knapsack: pricing.map(|pricing| Box::new(Knapsack::new(pricing, &problem))),
             workers,
             problem,
             relaxation,
@@ -72,6 +88,7 @@ impl<'a> Search<'a> {
     /// Starts on the row whose bounds are in `problem`.
     pub fn begin(&mut self) {
         (self.nodes, self.stopped) = (0, false);
+        self.knapsack.iter_mut().for_each(|knapsack| knapsack.work = 0);
         self.relaxation.prepare(&self.problem);
     }
 
@@ -122,7 +139,8 @@ impl<'a> Search<'a> {
     /// Searches below the node that fixes `u[..depth]`. False if even its relaxation is hopeless.
     fn descend(&mut self, depth: usize, check: Check) -> bool {
         self.nodes += 1;
-        let spent = self.nodes > self.node_limits[usize::from(self.found.is_some())];
+        let limit = self.node_limits[usize::from(self.found.is_some())];
+        let spent = self.nodes > if self.completes { NODE_LIMIT } else { limit };
         self.stopped |= spent;
         if spent || self.workers.check().is_err() {
             return false;
@@ -145,11 +163,17 @@ impl<'a> Search<'a> {
         }
         // A check can tell apart moves of equal gain, which these shortcuts take for alike.
         let shortcuts = check.is_none();
+        if let Some(mut knapsack) = self.knapsack.take_if(|_| shortcuts) {
+            knapsack.open(&self.problem, self.target(), point.price);
+            let (fixed, nodes) = (knapsack.pricing.whole, std::mem::take(&mut self.nodes));
+            self.completes = true;
+            let finished = knapsack.search(self.goal, &mut |steps| self.offer(steps, fixed), 0);
+            self.stopped |= !finished;
+            (self.knapsack, self.completes, self.nodes) = (Some(knapsack), false, nodes);
+            return true;
+        }
         if shortcuts && depth == 0 && whole < self.u.len() {
             self.try_rounding();
-        }
-        if shortcuts && depth == 0 && whole as f64 > MANY_COLUMNS {
-            self.try_prices(point.price);
         }
         let spare = self.slack(&point) - rounding;
         if spare <= 0.0 || (shortcuts && self.seen_better(depth)) {
@@ -200,26 +224,23 @@ impl<'a> Search<'a> {
         for k in 0..whole {
             self.u[k] = self.nearest(k) * self.problem.steps[k];
         }
-        self.complete();
-        std::mem::swap(&mut self.u, &mut self.trial);
-    }
-
-    /// Over many columns, rounding is biased: small shares all become no step at all.
-    fn try_prices(&mut self, price: f64) {
-        let moves = self.relaxation.round_by_price(&self.problem, self.goal, price);
-        for rounded in moves.into_iter().flatten() {
-            let relaxed = std::mem::replace(&mut self.u, rounded);
-            self.complete();
-            self.u = relaxed;
-        }
-    }
-
-    /// Solves the continuous columns for the whole steps in `u`, and records a move that wins.
-    fn complete(&mut self) {
-        let whole = self.problem.steps.len();
         let solved = self.relaxation.solve(&self.problem, whole, self.goal, &mut self.u);
         if let Some(point) = solved.filter(|point| self.slack(point) > 0.0) {
             self.record(point);
+        }
+        std::mem::swap(&mut self.u, &mut self.trial);
+    }
+
+    fn offer(&mut self, steps: &[f64], fixed: usize) -> Target {
+        self.u.copy_from_slice(steps);
+        self.descend(fixed, None);
+        self.target()
+    }
+
+    fn target(&self) -> Target {
+        match self.goal {
+            Goal::Gain(gain) => Target { gain, cost: self.bar },
+            Goal::Budget(cost) => Target { gain: self.bar, cost },
         }
     }
 
