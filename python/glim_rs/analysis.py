@@ -69,7 +69,7 @@ def sweep(
             simulation = first.varied(behavior=behavior, cost_scale=scale)
             for share in shares:
                 setting = {"behavior": name, "cost_scale": scale, "participation": share}
-                records.append((setting, Tally.of(simulation, rows, share)))
+                records.append((setting, Tally.of(simulation, rows, simulation.expected(share))))
     return _metrics(first.model, records)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,7 @@ def audit(
     model = adopted(model, X, y, favorable, threshold, effort, queries)
     table = model.table(X)
     groups = None if group is None else column_or_values(group, table, "group")
-    unlabeled = Batch(table, np.zeros(table.rows, dtype=bool))
-    rows = unlabeled if y is None else labeled_rows(model, table, y, favorable)
+    rows = Batch.unlabeled(table) if y is None else labeled_rows(model, table, y, favorable)
     stream = Stream.of(dataclasses.replace(rows, groups=groups))
     return audit_rows(model, stream, game, behavior, favorable, y is not None, threads)
 
@@ -80,10 +80,14 @@ def audit_rows(
     favorable: Any,
     is_labeled: bool,
     threads: int | None,
+    progress: Callable[[int], None] | None = None,
 ) -> Audit:
-    """As `audit`, for an adopted model and rows that need not be in memory."""
+    """As `audit`, for an adopted model and rows that need not be in memory.
+
+    `progress` is told now and then how many rows have been searched.
+    """
     game, source = game_for(model, rows, game)
-    search = Search(model, rows, game, model.behavior_for(behavior), threads)
+    search = Search(model, rows, game, model.behavior_for(behavior), threads, progress)
     warn_of_giving_up(model, [search.tally.gave_up])
     own = model.favorable_
     result = examine(search, source, favorable if own is None else own, is_labeled)

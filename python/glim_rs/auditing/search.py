@@ -59,10 +59,11 @@ class Search:
         game: Game,
         behavior: Behavior,
         threads: int | None,
+        progress: Callable[[int], None] | None = None,
     ) -> None:
         self.model, self.rows, self.game, self.behavior = model, rows, game, behavior
         self._simulate = partial(Simulation, model, game=game, behavior=behavior, threads=threads)
-        self.batches = rows.map(partial(_searched, self._simulate)).keep()
+        self.batches = rows.map(partial(_searched, self._simulate, progress)).keep()
         self.tally: Tally = self.total(lambda searched: searched.tally)
         counts = self.total(lambda searched: searched.counts)
         self.counts: dict[str, int] = dict(zip(COUNTS, counts.tolist(), strict=True))
@@ -104,9 +105,17 @@ class Search:
         return Sample(rows, simulation)
 
 
-def _searched(simulate: Callable[[Table], Simulation], rows: Batch[Table]) -> Searched:
+def _searched(
+    simulate: Callable[[Table], Simulation],
+    progress: Callable[[int], None] | None,
+    rows: Batch[Table],
+) -> Searched:
     simulation, counted = simulate(rows.table), rows.counted
-    moves, before = simulation.moves, simulation.before
+    if progress is not None:
+        simulation.setting.progress = lambda done: progress(rows.start + int(done))
+    moves, before, expected = simulation.moves, simulation.before, simulation.expected()
+    if progress is not None:
+        progress(rows.start + rows.rows)
     got_in = moves.accepted & ~before & counted
     flags = (
         counted,
@@ -121,10 +130,10 @@ def _searched(simulate: Callable[[Table], Simulation], rows: Batch[Table]) -> Se
         rows,
         moves._take(np.ones(rows.rows, dtype=bool)),
         before,
-        simulation.expected().accepted,
+        expected.accepted,
         simulation.burdens,
         got_in,
         Movers.of(simulation, rows, np.flatnonzero(got_in & moves.moved)),
-        Tally.of(simulation, rows),
+        Tally.of(simulation, rows, expected),
         np.array([(each & counted).sum() for each in flags]),
     )

@@ -28,7 +28,7 @@ def percent(share: float, decimals: int = 0) -> str:
     return f"{share:.{decimals}%}"
 
 
-def joined(names: Sequence[Any]) -> str:
+def column_list(names: Sequence[Any]) -> str:
     texts = [column_name(name) for name in names]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from glim_rs.auditing.units import column_name, joined, number, percent, short
+from glim_rs.auditing.units import column_list, column_name, number, percent, short
 from glim_rs.comparison import NOTABLE
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def finding(audit: "Audit") -> list[str]:
     how = ""
     if audit.columns:
         main = [audit.columns[0], *(c for c in audit.columns[1:3] if c["effort"] >= 0.15)]
-        how = f", mostly {joined([record['column'] for record in main])}"
+        how = f", mostly {column_list([record['column'] for record in main])}"
     sentences.append(
         f"Of those, {at_least(audit)}{counts['get_in']:,} {can(audit)} get accepted by changing "
         f"what they submit{how}."
@@ -144,7 +144,10 @@ def verification(audit: "Audit") -> list[Step]:
         why = f"It takes {percent(top['effort'])} of the effort that people spend to get in."
         return [(f"Verify {column_name(top['column'])}.", why)]
     count = next((n for n, r in enumerate(known, 1) if r["left_if_verified"] <= 0.5), len(known))
-    names, left = joined([r["column"] for r in known[:count]]), known[count - 1]["left_if_verified"]
+    names, left = (
+        column_list([r["column"] for r in known[:count]]),
+        known[count - 1]["left_if_verified"],
+    )
     unless = f"If {'it' if count == 1 else 'they'} could not be changed"
     if left > 0.75:
         why = f"Even with {names} verified, {percent(left)} of those who get in would still do so."

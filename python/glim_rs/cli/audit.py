@@ -10,7 +10,7 @@ import typer
 from glim_rs.cli import llm, options
 from glim_rs.cli.folder import Folder, check_for_audit, save_audit
 from glim_rs.cli.options import Adoption, Graph, Reading, Search, grouped, option
-from glim_rs.cli.terminal import quiet_progress, say
+from glim_rs.cli.terminal import bar, quiet_progress, say
 
 
 @grouped
@@ -52,9 +52,16 @@ def audit(
         )
         rows, (game, whose) = given.rows(group), given.game()
         game = inputs.adjusted(game, cost_scale=cost_scale, participation=participation)
+
+        def searched(done: int) -> None:
+            searching = f"Searching for the moves of {rows.rows:,} people {bar(done / rows.rows)}"
+            report(searching if done < rows.rows else "Trying other costs and cut-offs")
+
         report(f"Searching for the moves of {rows.rows:,} people")
         (manner,), is_labeled = given.behaviors, given.outcomes is not None
-        result = audit_rows(given.model, rows, game, manner, given.favorable, is_labeled, threads)
+        result = audit_rows(
+            given.model, rows, game, manner, given.favorable, is_labeled, threads, searched
+        )
         whose = "given" if changed and whose == "model" else whose
         result = dataclasses.replace(result, game_source=whose)
         results = json.dumps(result.to_dict(), indent=2, allow_nan=False)

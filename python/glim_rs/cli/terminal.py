@@ -73,6 +73,10 @@ def notices() -> Iterator[None]:
         yield
 
 
+def bar(share: float, width: int = 20) -> str:
+    return f"[{'#' * int(share * width):.<{width}}] {int(100 * share)}%"
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal; in a log, a line every few seconds."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from glim_rs.errors import GlimError, named, warn
 from glim_rs.model import Model
-from glim_rs.simulation.simulation import Simulation
+from glim_rs.simulation.simulation import ExpectedOutcome, Simulation
 from glim_rs.tables import Table, Vector
 from glim_rs.tables.stream import Batch
 
@@ -58,9 +58,11 @@ class Tally:
     exact: bool
 
     @classmethod
-    def of(cls, simulation: Simulation, rows: Batch[Table], share: float | None = None) -> "Tally":
-        """`share` replaces the game's participation."""
-        each = (None, simulation.before, *simulation.expected(share), simulation.burdens)
+    def of(
+        cls, simulation: Simulation, rows: Batch[Table], expected: ExpectedOutcome | None = None
+    ) -> "Tally":
+        """`expected` is by default the outcome at the game's participation."""
+        each = (None, simulation.before, *(expected or simulation.expected()), simulation.burdens)
         response = simulation.outcomes
         gave_up = int((response._has("not_found") & rows.counted).sum())
         return cls(np.array([*map(rows.sums, each)]), gave_up, response.exact)

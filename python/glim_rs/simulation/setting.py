@@ -1,5 +1,6 @@
 """A policy, a game and a table, matched to each other for the core."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class Setting:
             for dtype in self._types.values()
         ]
         """The precision of the type that each numeric column is returned in."""
+        self.progress: Callable[[str], None] | None = None
+        """Told now and then how many rows have responded."""
 
     def scores(self) -> Vector:
         return self.buffers.core.score(self.core_policy)
@@ -63,7 +66,9 @@ class Setting:
     def outcomes(self, behavior: CoreFields, output: Any = (None, [], [])) -> Response:
         """The statuses and costs. New values are written only where `output` asks for them."""
         rules = (self.core_policy, self.core_game)
-        return Response(*self.buffers.core.respond(*rules, behavior, self.epsilons, output))
+        return Response(
+            *self.buffers.core.respond(*rules, behavior, self.epsilons, output, self.progress)
+        )
 
     def moves(self, behavior: CoreFields) -> Response:
         """The outcomes, and the movable columns afterwards.

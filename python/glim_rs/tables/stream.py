@@ -44,6 +44,10 @@ class Batch(Generic[T]):
     groups: pl.Series | None = None
     before: Counts = field(default_factory=lambda: np.zeros(2, np.int64))
 
+    @staticmethod
+    def unlabeled(table: Table) -> "Batch[Table]":
+        return Batch(table, np.zeros(table.rows, dtype=bool))
+
     @property
     def rows(self) -> int:
         return len(self.qualified)
@@ -122,7 +126,7 @@ class Stream(Generic[T]):
 
     @staticmethod
     def unlabeled(table: Table) -> "Stream[Table]":
-        return Stream.of(Batch(table, np.zeros(table.rows, dtype=bool)))
+        return Stream.of(Batch.unlabeled(table))
 
     @property
     def rows(self) -> int:

@@ -15,7 +15,6 @@ WARM_START_TOLERANCE = 1e-5
 WARM_START_ROWS, ROWS_PER_PARAMETER = 32_768, 100
 PRECISION = 0.05
 """With many rows, training stops when this share of the loss's sampling error is left to gain."""
-from glim_rs.training.rows import K
 
 
 class LinearTrainer(Trainer):
@@ -26,16 +25,9 @@ class LinearTrainer(Trainer):
     def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
         training, tolerance = self.training, self.tolerance
         if training.is_large and self.settings.learning_rate is None:
-            rows = int(
-                min(
-                    max(K("WR", WARM_START_ROWS), K("WD", ROWS_PER_PARAMETER) * len(free)),
-                    training.count // 4,
-                )
-            )
-            enough = K("PR", PRECISION) * training.sampling_error * free.sum()
-            rough = max(
-                WARM_START_TOLERANCE, tolerance, K("RO", 1) * enough * training.count / rows
-            )
+            rows = min(max(WARM_START_ROWS, ROWS_PER_PARAMETER * len(free)), training.count // 4)
+            enough = PRECISION * training.sampling_error * free.sum()
+            rough = max(WARM_START_TOLERANCE, tolerance, enough * training.count / rows)
             start = self._solve(training.problem(game, free, rows), start, rough).parameters
             tolerance = max(tolerance, enough)
         return self._solve(training.problem(game, free), start, tolerance)

@@ -23,7 +23,7 @@ from glim_rs.training.settings import Settings
 Progress = Callable[[str], None]
 MANY_ROWS = 65_536
 """From here on, training starts on a sample, and is no more precise than the rows are."""
-CURVATURE_ROWS = 8192
+CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
 DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
 """Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
 TILE_ROWS = 32
@@ -138,7 +138,7 @@ class TrainingSet:
         ridge, size = self.ridge, self.layout.size
         if sample is not None:
             # The same prior has more say against fewer rows.
-            rows, ridge = self.objective(game, self.sample(sample)), max(ridge, K("SR", 1) / sample)
+            rows, ridge = self.objective(game, self.sample(sample)), max(ridge, 1 / sample)
         elif self.rows.whole is not None:
             rows = self.objective(game)
         else:
@@ -147,11 +147,9 @@ class TrainingSet:
         is_diagonal = is_wide and (
             size > MOST_DENSE_PARAMETERS or self.count < 10 * size or self.on_graph
         )
-        seen = (
-            CURVATURE_ROWS if is_diagonal else int(max(K("CR", CURVATURE_ROWS), K("CD", 12) * size))
-        )
+        seen = max(CURVATURE_ROWS, 0 if is_diagonal else CURVATURE_ROWS_PER_PARAMETER * size)
         # A sample can miss a rare level altogether, which must not look like a flat direction.
-        damping = max(ridge, K("DA", 0.25) / seen if self.count >= 2 * seen else 0.0, 1e-8)
+        damping = max(ridge, 0.25 / seen if self.count >= 2 * seen else 0.0, 1e-8)
         curvature = (damping, is_diagonal, self.is_large or (is_wide and not is_diagonal))
         measured = self.objective(game, self.sample(seen))
         return _core.Problem(rows, measured, ridge, curvature, free.tolist(), self.progress)
@@ -222,9 +220,3 @@ def _objective(
 def _sums(objective: Callable[..., Any], method: str, at: Vector, rows: Batch[Buffers]) -> Vector:
     sums: Vector = getattr(objective(rows), method)(at.tolist())
     return sums
-
-
-def K(name, default):
-    import os
-
-    return float(os.environ.get(name, default))

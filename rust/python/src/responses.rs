@@ -12,7 +12,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use crate::rules::{Game, Policy};
-use crate::runtime::{GlimError, Vector, extract_by_dtype, raise, values};
+use crate::runtime::{GlimError, Progress, Vector, extract_by_dtype, raise, values};
 use crate::table::Table;
 
 /// (row starts, targets, weights)
@@ -44,6 +44,7 @@ pub fn respond<'py>(
     (policy, game, epsilons): (&Policy, &Game, &[f64]),
     (name, parameters, other, graph): BehaviorFields,
     mut output: OutputArrays,
+    progress: Progress,
 ) -> PyResult<Responses<'py>> {
     let (policy, output) = (policy.0.as_ref(), output.view()?);
     let (status, cost) =
@@ -55,12 +56,11 @@ pub fn respond<'py>(
         None => None,
     };
     let open = other.as_ref().map_or(table, Py::get).view(py, |other| {
-        table.with(py, |workers, table| {
+        table.with_progress(py, progress, |workers, table| {
             let setting = Setting { workers, table, game: &game.0, epsilons };
             let (pool, rounds);
             let behavior = match (name.as_str(), &parameters[..], graph, policy.kind()) {
                 ("rational", [], ..) => Behavior::Rational,
-                ("best-affordable", [], ..) => Behavior::BestAffordable,
                 ("gradient-step", &[eta, gated], ..) => {
                     Behavior::GradientStep { eta, gated: gated != 0.0 }
                 }

@@ -55,7 +55,16 @@ impl Table {
         py: Python,
         job: impl FnOnce(&Workers, &table::Table) -> glim_core::Result<R> + Send,
     ) -> PyResult<R> {
-        self.view(py, |table| self.run(py, None, |workers| job(workers, table)))
+        self.with_progress(py, None, job)
+    }
+
+    pub fn with_progress<R: Send>(
+        &self,
+        py: Python,
+        progress: Progress,
+        job: impl FnOnce(&Workers, &table::Table) -> glim_core::Result<R> + Send,
+    ) -> PyResult<R> {
+        self.view(py, |table| self.run(py, progress, |workers| job(workers, table)))
     }
 
     /// Runs `job` on this table's threads, and names its columns in errors.
@@ -113,6 +122,13 @@ impl Table {
     }
 }
 
+fn trees_of(policy: &Policy) -> glim_core::Result<&policy::Trees> {
+    match policy.0.kind() {
+        Kind::Trees(trees) => Ok(trees),
+        _ => Err(glim_core::Error::Invalid("the policy must be trees".into())),
+    }
+}
+
 #[pymethods]
 impl Table {
     #[new]
@@ -156,11 +172,20 @@ impl Table {
         })
     }
 
+    fn best_moves<'py>(
+        &self,
+        py: Python<'py>,
+        policy: &Policy,
+        game: &Game,
+    ) -> PyResult<Vector<'py>> {
+        let width = self.names.len() + self.categories.len();
+        self.per_row(py, width, |workers, table, out| {
+            search::trees::best_moves(workers, table, (&game.0, trees_of(policy)?), out)
+        })
+    }
+
     fn leaves<'py>(&self, py: Python<'py>, policy: &Policy) -> PyResult<Vector<'py, u32>> {
-        let leaves = self.with(py, |workers, table| match policy.0.kind() {
-            Kind::Trees(trees) => trees.leaves(workers, table),
-            _ => Err(glim_core::Error::Invalid("only trees have leaves".into())),
-        })?;
+        let leaves = self.with(py, |workers, table| trees_of(policy)?.leaves(workers, table))?;
         Ok(PyArray1::from_vec(py, leaves))
     }
 
@@ -177,6 +202,8 @@ impl Table {
         })
     }
 
+    #[pyo3(signature = (policy, game, behavior, epsilons, output, progress=None))]
+    #[expect(clippy::too_many_arguments)]
     fn respond<'py>(
         &self,
         py: Python<'py>,
@@ -185,7 +212,8 @@ impl Table {
         behavior: BehaviorFields,
         epsilons: Vec<f64>,
         output: OutputArrays,
+        progress: Option<Py<PyAny>>,
     ) -> PyResult<Responses<'py>> {
-        respond(py, self, (policy, game, &epsilons), behavior, output)
+        respond(py, self, (policy, game, &epsilons), behavior, output, progress.as_ref())
     }
 }

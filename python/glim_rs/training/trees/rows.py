@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from glim_rs import _core
-from glim_rs.behaviors.base import CoreFields
 from glim_rs.policies import TreePolicy
 from glim_rs.tables import Vector
 from glim_rs.tables.buffers import Buffers
@@ -43,12 +42,10 @@ def submitted(training: TrainingSet, rows: TreeRows, policy: TreePolicy) -> Tree
     table, share = rows.table, training.game.participation
     if share == 0:
         return rows
-    numbers, codes = np.empty_like(table.numbers), [*map(np.empty_like, table.codes)]
     rules = (training.layout.core(policy), _core.Game(*training.game_fields(training.game)))
-    epsilons = [float(np.finfo(np.float64).eps)] * len(table.names)
-    output: Any = (numbers, [], [*enumerate(codes)])
-    table.core.respond(*rules, CoreFields("best-affordable"), epsilons, output)
-    after = replace(table, numbers=numbers, codes=codes)
+    cells = table.core.best_moves(*rules).reshape(rows.rows, -1)
+    numbers, codes = np.hsplit(cells, [len(table.names)])
+    after = replace(table, numbers=numbers.copy(), codes=[c.astype(np.uint32) for c in codes.T])
     moved = replace(rows, table=after, weights=share * weights_of(rows))
     stayed = replace(rows, weights=(1 - share) * weights_of(rows))
     return moved if share == 1 else stacked_batches([moved, stayed])

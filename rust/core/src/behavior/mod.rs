@@ -18,6 +18,7 @@ pub use network::Rounds;
 pub use prospect::Attitude;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::game::Game;
 use crate::parallel::{Workers, block_rows, blocks};
@@ -34,19 +35,10 @@ use against_trees::AgainstTrees;
 #[derive(Clone, Copy)]
 pub enum Behavior<'a> {
     Rational,
-    /// Everyone moves to their highest affordable score. Trees are trained on these rows.
-    BestAffordable,
-    GradientStep {
-        eta: f64,
-        gated: bool,
-    },
+    GradientStep { eta: f64, gated: bool },
     Proposed(&'a Table<'a>),
     Prospect(Attitude),
-    InTheDark {
-        pool: &'a Pool<'a>,
-        samples: usize,
-        seed: u64,
-    },
+    InTheDark { pool: &'a Pool<'a>, samples: usize, seed: u64 },
     Network(&'a Rounds),
 }
 
@@ -207,12 +199,6 @@ impl<'a> Behavior<'a> {
         let refuse = |reason: &str| Err(Error::Invalid(reason.into()));
         Ok(match (self, policy.kind()) {
             (Self::Rational, _) => Box::new(planner()),
-            (Self::BestAffordable, Kind::Trees(trees)) => {
-                Box::new(AgainstTrees::new(setting, trees))
-            }
-            (Self::BestAffordable, _) => {
-                return refuse("only trees are trained on the best affordable moves");
-            }
             (Self::GradientStep { .. }, Kind::Trees(_)) => {
                 return refuse("Trees have no slope for GradientStep. Choose another behavior.");
             }
@@ -238,6 +224,7 @@ impl<'a> Behavior<'a> {
 }
 
 /// Writes every row's [`Status`] and cost, and its features as far as `output` asks for them.
+/// Reports the number of rows that are done.
 ///
 /// Returns the rows whose search did not finish, each with a cost that no better move is below.
 pub fn respond(
@@ -263,6 +250,7 @@ pub fn respond(
         .zip(per_row)
         .map(|(block, per_row)| (output.split_front(block.len(), table.width()), block, per_row));
     type Part<'a> = (Output<'a>, Range<usize>, (&'a mut [u8], &'a mut [f64]));
+    let done = AtomicUsize::new(0);
     let respond_block = |(mut output, block, (status, cost)): Part| {
         let mut responder = behavior.responder(setting, policy)?;
         cost.fill(0.0);
@@ -298,6 +286,7 @@ pub fn respond(
                 count -= rows.count();
             }
         }
+        workers.report((done.fetch_add(block.len(), Ordering::Relaxed) + block.len()).to_string());
         Ok(open)
     };
     let mut open = Vec::new();

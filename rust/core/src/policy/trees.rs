@@ -1,5 +1,7 @@
 //! A sum of decision trees.
 
+use std::hint::select_unpredictable;
+
 use super::{Kind, Policy};
 use crate::parallel::Workers;
 use crate::simd::{LANES, Lanes, Rows, tiles};
@@ -150,30 +152,43 @@ impl Trees {
     /// Whether a number, or a category's code, takes a split's second child.
     #[inline(always)]
     pub fn goes_right(&self, split: &Node, value: f64) -> bool {
-        match (split.column as usize) < self.width() {
-            true => (value > split.value) | (value.is_nan() & !split.missing_left),
-            false => self.sides[split.rank as usize + value as usize],
+        let as_number = (value > split.value) | (value.is_nan() & !split.missing_left);
+        if self.sides.is_empty() {
+            return as_number;
+        }
+        // The two kinds of split alternate at random, so both answers are worked out.
+        let is_number = (split.column as usize) < self.width();
+        let place = select_unpredictable(is_number, 0, split.rank.wrapping_add(value as u32));
+        select_unpredictable(is_number, as_number, self.sides[place as usize])
+    }
+
+    /// Takes each of the nodes down to a leaf, given its lane's value in a column. They go side by
+    /// side, so that none waits for a mispredicted branch.
+    #[inline(always)]
+    fn descend(&self, at: &mut [u32], value: impl Fn(usize, usize) -> f64) {
+        let (mut open, mut count) = ([0; LANES], 0);
+        for lane in 0..at.len() {
+            open[count] = lane;
+            count += usize::from(!self.nodes[at[lane] as usize].is_leaf());
+        }
+        while count > 0 {
+            for index in 0..std::mem::take(&mut count) {
+                let lane = open[index];
+                let node = &self.nodes[at[lane] as usize];
+                let right = self.goes_right(node, value(lane, node.column as usize));
+                at[lane] = node.children[usize::from(right)];
+                open[count] = lane;
+                count += usize::from(!self.nodes[at[lane] as usize].is_leaf());
+            }
         }
     }
 
-    /// Hands `reached` each tree's number and the leaves that the rows end in. Rows go down a tree
-    /// side by side, so that none waits for a mispredicted branch.
-    fn descend(&self, tile: &Tile<f64>, mut reached: impl FnMut(usize, &[u32; LANES])) {
+    /// Hands `reached` each tree's number and the leaves that the rows end in.
+    fn each_tree(&self, tile: &Tile<f64>, mut reached: impl FnMut(usize, &[u32; LANES])) {
         let columns: Vec<_> = tile.numbers.iter().chain(&tile.codes).collect();
         for (tree, &root) in self.roots.iter().enumerate() {
             let mut at = [root; LANES];
-            let mut open: [usize; LANES] = std::array::from_fn(|lane| lane);
-            let mut count = if self.nodes[root as usize].is_leaf() { 0 } else { LANES };
-            while count > 0 {
-                for index in 0..std::mem::take(&mut count) {
-                    let lane = open[index];
-                    let node = &self.nodes[at[lane] as usize];
-                    let right = self.goes_right(node, columns[node.column as usize][lane]);
-                    at[lane] = node.children[usize::from(right)];
-                    open[count] = lane;
-                    count += usize::from(!self.nodes[at[lane] as usize].is_leaf());
-                }
-            }
+            self.descend(&mut at, |lane, column| columns[column][lane]);
             reached(tree, &at);
         }
     }
@@ -186,7 +201,7 @@ impl Trees {
         for span in tiles(0..table.rows()) {
             workers.check()?;
             table.load(&Rows::span(&span), &mut tile);
-            self.descend(&tile, |tree, leaves| {
+            self.each_tree(&tile, |tree, leaves| {
                 for (row, leaf) in span.clone().zip(leaves) {
                     out[row * count + tree] = leaf - self.roots[tree];
                 }
@@ -197,18 +212,11 @@ impl Trees {
 
     /// The score of one row: its numbers, and then its codes.
     pub fn score_row(&self, row: &[f64]) -> f64 {
-        self.leaves_of(row).fold(self.bias, |score, leaf| score + self.nodes[leaf as usize].value)
-    }
-
-    /// The leaf of each tree that such a row ends in.
-    pub fn leaves_of(&self, row: &[f64]) -> impl Iterator<Item = u32> {
-        self.roots.iter().map(|&root| {
-            let (mut at, mut node) = (root, &self.nodes[root as usize]);
-            while !node.is_leaf() {
-                at = node.children[usize::from(self.goes_right(node, row[node.column as usize]))];
-                node = &self.nodes[at as usize];
-            }
-            at
+        self.roots.chunks(LANES).fold(self.bias, |score, roots| {
+            let at = &mut [0; LANES][..roots.len()];
+            at.copy_from_slice(roots);
+            self.descend(at, |_, column| row[column]);
+            at.iter().fold(score, |score, &leaf| score + self.nodes[leaf as usize].value)
         })
     }
 }
@@ -236,7 +244,7 @@ impl Policy for Trees {
 
     fn score(&self, tile: &Tile<f64>) -> Lanes<f64> {
         let mut score = Lanes::splat(self.bias);
-        self.descend(tile, |_, leaves| {
+        self.each_tree(tile, |_, leaves| {
             for lane in 0..LANES {
                 score[lane] += self.nodes[leaves[lane] as usize].value;
             }

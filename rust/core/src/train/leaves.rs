@@ -3,13 +3,15 @@
 //! That score is a maximum of sums of leaves, so its gradient counts the leaves that the row moves
 //! to. The splits are fixed, and the values are a linear function of few parameters.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::adam::Adam;
 use crate::game::Game;
 use crate::parallel::Workers;
 use crate::policy::{Policy, Trees};
-use crate::search::trees::{Goal, Search};
+use crate::search::trees::{Ascent, Boxes, Mask, lanes_of};
 use crate::simd::{LANES, Rows, sigmoid};
-use crate::table::Table;
+use crate::table::{Table, Tile};
 use crate::{Result, ensure};
 
 /// For each row in a batch.
@@ -35,9 +37,14 @@ pub struct LeafTraining<'a> {
     pub participation: f64,
 }
 
-/// A row as it is submitted, by those who respond or by those who do not.
+/// A tile's rows as they are submitted, by those who respond or by those who do not.
 struct Submitted {
-    leaves: Vec<u32>,
+    /// The leaves that any of the rows are in, each with those rows.
+    leaves: Vec<(u32, Mask)>,
+    rows: Vec<Row>,
+}
+
+struct Row {
     score: f64,
     label: f64,
     weight: f64,
@@ -58,21 +65,32 @@ impl LeafTraining<'_> {
         let (start, mut bias) = (trees.nodes.clone(), trees.bias);
         // Plain Adam would move a leaf that few rows reach as fast as any other.
         let (mut adam, mut here) = (Adam::new(count, 0.02, (0.3, 1e-12)), vec![0.0; count]);
+        // Each thread takes an idle one, as their tables are large.
+        let (boxes, ascents) = (Boxes::new(&trees), Mutex::new(Vec::new()));
         for (step, batch) in (1_u32..).zip(batches) {
             trees.nodes.copy_from_slice(&start);
             for (&node, entry) in nodes.iter().zip(basis) {
                 trees.nodes[node].value += entry.weight * here[entry.parameter];
             }
-            let mut rows = Vec::new();
-            let respond = |rows| self.submitted(&trees, rows);
-            self.workers.fold(batch.chunks(LANES), respond, |part| rows.extend(part))?;
-            bias = best_bias(&rows, bias);
+            let mut tiles = Vec::new();
+            let respond = |rows| {
+                let idle = || ascents.lock().unwrap_or_else(PoisonError::into_inner);
+                let own = idle().pop();
+                let mut ascent = own.unwrap_or_else(|| Ascent::new(self.game, &trees, &boxes));
+                let submitted = self.submitted((&trees, &boxes), &mut ascent, rows);
+                idle().push(ascent);
+                submitted
+            };
+            self.workers.fold(batch.chunks(LANES), respond, |part| tiles.extend(part))?;
+            bias = best_bias(&tiles, bias);
 
             let (mut by_node, mut gradient) = (vec![0.0; start.len()], vec![0.0; count]);
-            for row in &rows {
-                let slope =
-                    row.weight * (sigmoid(row.score + bias) - row.label) / batch.len() as f64;
-                row.leaves.iter().for_each(|&leaf| by_node[leaf as usize] += slope);
+            for Submitted { leaves, rows } in &tiles {
+                let slope = |row: &Row| row.weight * (sigmoid(row.score + bias) - row.label);
+                let slopes: Vec<f64> = rows.iter().map(|r| slope(r) / batch.len() as f64).collect();
+                for &(node, rows) in leaves {
+                    by_node[node as usize] += lanes_of(rows).map(|lane| slopes[lane]).sum::<f64>();
+                }
             }
             for (&node, entry) in nodes.iter().zip(basis) {
                 gradient[entry.parameter] += entry.weight * by_node[node];
@@ -100,36 +118,46 @@ impl LeafTraining<'_> {
         Ok(())
     }
 
-    fn submitted(&self, trees: &Trees, rows: &[usize]) -> Result<Vec<Submitted>> {
-        let epsilons = vec![f64::EPSILON; self.table.width()];
-        let (mut search, mut tile) = (Search::new(self.game, trees, &epsilons), self.table.tile());
+    fn submitted(
+        &self,
+        (trees, boxes): (&Trees, &Boxes),
+        ascent: &mut Ascent,
+        rows: &[usize],
+    ) -> Result<Vec<Submitted>> {
+        let (mut tile, mut all) = (self.table.tile(), Vec::new());
         self.table.load(&Rows::of(rows), &mut tile);
-        let mut all = Vec::with_capacity(2 * rows.len());
-        for (lane, &row) in rows.iter().enumerate() {
-            self.workers.check()?;
-            let mut add = |cells: &[f64], share: f64| {
-                let leaves: Vec<u32> = trees.leaves_of(cells).collect();
-                let score = leaves.iter().map(|&leaf| trees.nodes[leaf as usize].value).sum();
+        let mut add = |tile: &Tile<f64>, share: f64| {
+            let inside = boxes.rows_inside(trees, tile, 0..boxes.columns.len());
+            let present = Mask::MAX >> (LANES - rows.len());
+            let leaves = boxes.nodes.iter().zip(inside).map(|(&node, rows)| (node, rows & present));
+            let leaves: Vec<_> = leaves.filter(|(_, rows)| *rows != 0).collect();
+            let unscored = |&row: &usize| {
                 let (label, weight) = (f64::from(self.qualified[row]), share * self.weights[row]);
-                all.push(Submitted { leaves, score, label, weight });
+                Row { score: 0.0, label, weight }
             };
-            if self.participation > 0.0 {
-                search.run(&tile, lane, 0.0, Goal::Highest);
-                add(search.row(), self.participation);
+            let mut rows: Vec<Row> = rows.iter().map(unscored).collect();
+            for &(node, inside) in &leaves {
+                let value = trees.nodes[node as usize].value;
+                lanes_of(inside).for_each(|lane| rows[lane].score += value);
             }
-            if self.participation < 1.0 {
-                add(&tile.row(lane).collect::<Vec<_>>(), 1.0 - self.participation);
-            }
+            all.push(Submitted { leaves, rows });
+        };
+        if self.participation < 1.0 {
+            add(&tile, 1.0 - self.participation);
+        }
+        if self.participation > 0.0 {
+            ascent.run(self.workers, trees, &mut tile, rows.len())?;
+            add(&tile, self.participation);
         }
         Ok(all)
     }
 }
 
 /// Each step changes what everyone can afford, faster than a bias could learn to follow.
-fn best_bias(rows: &[Submitted], mut bias: f64) -> f64 {
+fn best_bias(tiles: &[Submitted], mut bias: f64) -> f64 {
     for _ in 0..6 {
         let (mut slope, mut curvature) = (0.0, 1.0);
-        for row in rows {
+        for row in tiles.iter().flat_map(|tile| &tile.rows) {
             let chance = sigmoid(row.score + bias);
             slope += row.weight * (row.label - chance);
             curvature += row.weight * chance * (1.0 - chance);

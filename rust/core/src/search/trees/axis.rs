@@ -1,6 +1,8 @@
 //! Where one person can go in one column: the nearest point of each cell between thresholds, or
 //! each level.
 
+use std::ops::Range;
+
 use crate::game::{BUDGET_SLACK, Choice, Feature};
 use crate::policy::{Node, Trees};
 
@@ -23,9 +25,10 @@ pub struct Axis {
     pub costs: Vec<f64>,
     /// The option of staying.
     pub home: usize,
-    /// How many options lie at or below each threshold from `first_rank` on.
+    /// How many options lie below each cell from `first_cell` on; the last entry counts them all.
     below: Vec<u32>,
-    first_rank: usize,
+    first_cell: u32,
+    is_missing: bool,
 }
 
 #[inline(always)]
@@ -52,36 +55,26 @@ impl Axis {
         cost: impl Fn(f64) -> f64,
         limit: f64,
     ) {
-        let (own, (down, up)) = (thresholds.partition_point(|&t| t < value), feature.room(value));
-        let cell = |index: usize| {
-            let floor = index.checked_sub(1).map_or(f64::NEG_INFINITY, |at| thresholds[at]);
-            (floor, thresholds.get(index).copied().unwrap_or(f64::INFINITY))
-        };
+        let own = thresholds.partition_point(|&threshold| threshold < value);
+        let crossed = ranks_within(feature, (thresholds, own), value, &cost, limit);
         self.values.clear();
         self.costs.clear();
         self.below.clear();
-        let enter = |axis: &mut Self, index: usize| {
-            let to = entry(feature, epsilon, value, cell(index));
-            if let Some(to) = to.filter(|to| cost(to - value) <= limit) {
-                axis.values.push(to);
-                axis.costs.push(cost(to - value));
+        self.below.push(0);
+        (self.first_cell, self.is_missing) = (crossed.start as u32, value.is_nan());
+        for cell in crossed.start..=crossed.end {
+            if cell == own {
+                self.home = self.values.len();
+                self.values.push(value);
+                self.costs.push(0.0);
+            } else if let Some(to) =
+                entry(feature, epsilon, value, bounds_of_cell(thresholds, cell))
+                && cost(to - value) <= limit
+            {
+                self.values.push(to);
+                self.costs.push(cost(to - value));
             }
-        };
-        let near = |threshold: f64, room: f64| {
-            let change = threshold - value;
-            room > 0.0 && change.abs() <= room * (1.0 + 1e-9) && cost(change) <= limit
-        };
-        self.first_rank = own - (0..own).rev().take_while(|&k| near(thresholds[k], down)).count();
-        for index in self.first_rank..own {
-            enter(self, index);
             self.below.push(self.values.len() as u32);
-        }
-        self.home = self.values.len();
-        self.values.push(value);
-        self.costs.push(0.0);
-        for rank in (own..thresholds.len()).take_while(|&k| near(thresholds[k], up)) {
-            self.below.push(self.values.len() as u32);
-            enter(self, rank + 1);
         }
     }
 
@@ -104,20 +97,22 @@ impl Axis {
         }
     }
 
-    /// The options that go left at a split on this column, and those that go right.
-    #[inline(always)]
+    /// A category's options that go left at a split, and those that go right.
     pub fn sides(&self, trees: &Trees, split: &Node) -> [Span; 2] {
-        if self.is_choice {
-            let bit = |(at, &code): (usize, &f64)| u64::from(trees.goes_right(split, code)) << at;
-            let right: Span = self.values.iter().enumerate().map(bit).sum();
-            return [!right, right];
-        }
-        let count = self.values.len();
-        let left = match (split.rank as usize).checked_sub(self.first_rank) {
-            Some(index) => self.below.get(index).map_or(count, |&left| left as usize),
-            None => 0,
+        let bit = |(at, &code): (usize, &f64)| u64::from(trees.goes_right(split, code)) << at;
+        let right: Span = self.values.iter().enumerate().map(bit).sum();
+        [self.everything() & !right, right]
+    }
+
+    /// A number's options in the cells from `first` to before `end`, as the same kind of pair. A
+    /// missing value takes its own way down a tree, and is in the cells of any leaf that it meets.
+    #[inline(always)]
+    pub fn options_in(&self, (first, end): (u32, u32)) -> (usize, usize) {
+        let below = |cell: u32| {
+            let index = cell.saturating_sub(self.first_cell) as usize;
+            self.below[index.min(self.below.len() - 1)] as usize
         };
-        [if left == 0 { range(1, 0) } else { range(0, left - 1) }, range(left, count - 1)]
+        if self.is_missing { (0, 1) } else { (below(first), below(end)) }
     }
 
     /// The options in both, if there are any.
@@ -153,9 +148,38 @@ impl Axis {
     }
 }
 
+/// The ranks of the thresholds that `value`, which is in the cell `own`, can come to within `limit`.
+#[inline(always)]
+pub fn ranks_within(
+    feature: &Feature,
+    (thresholds, own): (&[f64], usize),
+    value: f64,
+    cost: impl Fn(f64) -> f64,
+    limit: f64,
+) -> Range<usize> {
+    let near = |threshold: f64, room: f64| {
+        let change = threshold - value;
+        room > 0.0 && change.abs() <= room * (1.0 + 1e-9) && cost(change) <= limit
+    };
+    let ((lower, higher), (down, up)) = (thresholds.split_at(own), feature.room(value));
+    lower.partition_point(|&t| !near(t, down))..own + higher.partition_point(|&t| near(t, up))
+}
+
+/// A cell holds the values above the first, and up to the second.
+#[inline(always)]
+pub fn bounds_of_cell(thresholds: &[f64], index: usize) -> (f64, f64) {
+    let floor = index.checked_sub(1).map_or(f64::NEG_INFINITY, |at| thresholds[at]);
+    (floor, thresholds.get(index).copied().unwrap_or(f64::INFINITY))
+}
+
 /// The allowed value nearest `from` in the cell above `floor` and up to `ceiling`.
 #[inline(always)]
-fn entry(feature: &Feature, epsilon: f64, from: f64, (floor, ceiling): (f64, f64)) -> Option<f64> {
+pub fn entry(
+    feature: &Feature,
+    epsilon: f64,
+    from: f64,
+    (floor, ceiling): (f64, f64),
+) -> Option<f64> {
     let rising = from <= floor;
     let allowed = |to: &f64| {
         floor < *to

@@ -54,20 +54,6 @@ impl<'a> Incumbent<'a> {
         };
     }
 
-    /// What it costs to move the game's feature `k` alone by `change`: never more than its share of
-    /// the gain, if that is at most 1.
-    #[inline(always)]
-    pub fn solo_cost(&self, k: usize) -> impl Fn(f64) -> f64 + use<> {
-        let (feature, rate) = (&self.game.features[k], self.game.cost.key(self.rate));
-        let Term { square, up, down } = self.game.cost.term(k);
-        let (square, up, down) = (rate * square, rate * up, rate * down);
-        let (per_unit, surcharge) = (feature.reach.recip(), self.game.surcharge(feature.rank));
-        move |change: f64| {
-            let u = (change * per_unit).abs();
-            u * (square * u + if change > 0.0 { up } else { down }) * surcharge
-        }
-    }
-
     /// Whether the costs of a move's options add up to less than its own, and in another order.
     fn sums_are_loose(&self) -> bool {
         let cost = &self.game.cost;
@@ -169,5 +155,19 @@ impl<'a> Incumbent<'a> {
             choice.price(origin[column] as usize, row[column] as usize)
         });
         (game.cost.of(&self.steps) + prices.sum::<f64>()) * self.rate
+    }
+}
+
+/// What it costs to move the game's feature `k` alone by `change`: never more than its share of the
+/// gain, if that is at most 1.
+#[inline(always)]
+pub fn solo_cost(game: &Game, k: usize, multiplier: f64) -> impl Fn(f64) -> f64 + use<> {
+    let (feature, rate) = (&game.features[k], game.cost.key(game.budget(multiplier).recip()));
+    let Term { square, up, down } = game.cost.term(k);
+    let (square, up, down) = (rate * square, rate * up, rate * down);
+    let (per_unit, surcharge) = (feature.reach.recip(), game.surcharge(feature.rank));
+    move |change: f64| {
+        let u = (change * per_unit).abs();
+        u * (square * u + if change > 0.0 { up } else { down }) * surcharge
     }
 }

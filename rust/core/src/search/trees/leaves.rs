@@ -1,8 +1,10 @@
 //! The leaves that one person can afford to reach, and a point that moves among them.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::axis::{Axis, Span, ends};
+use super::axis::{Axis, Span, ends, range};
+use super::reach::{Condition, Reach};
 use crate::policy::Trees;
 
 #[derive(Clone)]
@@ -38,36 +40,50 @@ pub struct Leaves {
     by_axis: Vec<Vec<(u32, Span)>>,
     /// How many of each leaf's needs the point fails.
     unmet: Vec<u16>,
-    /// Each column's axis, if it has more than one option.
-    axis_of: Vec<Option<u32>>,
-    /// The needs of the path being walked.
-    path: Vec<(u32, Span)>,
+    /// The options on each side of the splits on categories.
+    sides: Vec<[Span; 2]>,
+    /// The places in one tree of the leaves that the row might reach.
+    candidates: Vec<u32>,
 }
 
 impl Leaves {
-    pub fn new(axes: Vec<Axis>, columns: usize) -> Self {
-        let (by_axis, axis_of) = (vec![vec![]; axes.len()], vec![None; columns]);
-        Self { axes, by_axis, axis_of, ..Self::default() }
+    pub fn new(axes: Vec<Axis>) -> Self {
+        Self { by_axis: vec![vec![]; axes.len()], axes, ..Self::default() }
     }
 
-    /// Finds the leaves that cost at most `cap`, once the axes are open, and puts the point home.
-    pub fn gather(&mut self, trees: &Trees, row: &[f64], cap: f64) {
+    /// Finds the leaves that cost the row in `lane` at most `cap`, once the axes are open, and puts
+    /// the point home.
+    pub fn gather(&mut self, trees: &Trees, reach: &Reach, lane: usize, cap: f64) {
         (self.cap, self.gain) = (cap, 0.0);
         self.point.clear();
-        for (index, axis) in self.axes.iter().enumerate() {
-            self.axis_of[axis.column] = (axis.values.len() > 1).then_some(index as u32);
-            self.point.push(axis.home);
-            self.by_axis[index].clear();
-        }
+        self.point.extend(self.axes.iter().map(|axis| axis.home));
+        self.sides.clear();
+        self.sides.extend(reach.splits.iter().map(|(axis, split, rows)| match rows >> lane & 1 {
+            0 => [0; 2],
+            _ => self.axes[*axis as usize].sides(trees, split),
+        }));
+        self.by_axis.iter_mut().for_each(Vec::clear);
         self.all.clear();
         self.needs.clear();
         self.unmet.clear();
         self.current.clear();
         self.starts.clear();
         self.starts.push(0);
-        for &root in &trees.roots {
+        for tree in reach.trees() {
+            self.candidates.resize(self.candidates.len().max(tree.len()), 0);
+            let mut count = 0;
+            for (place, leaf) in (0..).zip(tree) {
+                self.candidates[count] = place;
+                count += (leaf.rows >> lane & 1) as usize;
+            }
+            if count == 1 {
+                continue;
+            }
             let (start, needs) = (self.all.len(), self.needs.len());
-            self.walk(trees, row, root, 0.0);
+            for at in 0..count {
+                let leaf = &tree[self.candidates[at] as usize];
+                self.add_if_affordable(leaf.value, reach.conditions(leaf));
+            }
             if self.all.len() == start + 1 {
                 self.all.truncate(start);
                 self.needs.truncate(needs);
@@ -77,48 +93,43 @@ impl Leaves {
         }
     }
 
-    fn walk(&mut self, trees: &Trees, row: &[f64], mut at: u32, spent: f64) {
-        loop {
-            let node = &trees.nodes[at as usize];
-            if node.is_leaf() {
-                let needs = self.needs.len() as u32..(self.needs.len() + self.path.len()) as u32;
-                self.needs.extend_from_slice(&self.path);
-                self.all.push(Leaf { gain: node.value, tree: self.current.len() as u32, needs });
-                return;
-            }
-            let Some(index) = self.axis_of[node.column as usize] else {
-                at = node.children[usize::from(trees.goes_right(node, row[node.column as usize]))];
-                continue;
-            };
+    /// Which conditions bind is hard to predict, so each is written, and kept only if it does.
+    #[inline(always)]
+    fn add_if_affordable(&mut self, gain: f64, conditions: &[Condition]) {
+        let (start, mut cost, mut is_possible) = (self.needs.len(), 0.0, true);
+        for &Condition { axis: index, terms } in conditions {
             let axis = &self.axes[index as usize];
-            let known = self.path.iter().position(|need| need.0 == index);
-            let span = known.map_or(axis.everything(), |place| self.path[place].1);
-            let [left, right] = axis.sides(trees, node);
-            let (left, right) = match (axis.meet(span, left), axis.meet(span, right)) {
-                (Some(left), Some(right)) => (left, right),
-                (left, _) => {
-                    at = node.children[usize::from(left.is_none())];
-                    continue;
-                }
-            };
-            let paid = axis.least_cost(span);
-            let extras = [axis.least_cost(left) - paid, axis.least_cost(right) - paid];
-            let (place, depth) = (known.unwrap_or(self.path.len()), self.path.len());
-            self.path.extend(known.is_none().then_some((index, span)));
-            for (side, narrowed) in [left, right].into_iter().enumerate() {
-                if spent + extras[side] <= self.cap {
-                    self.path[place].1 = narrowed;
-                    self.walk(trees, row, node.children[side], spent + extras[side]);
+            if !axis.is_choice {
+                let ((first, end), count) = (axis.options_in(terms), axis.costs.len());
+                let last = end.saturating_sub(1);
+                is_possible &= first < end;
+                cost += axis.costs[axis.home.max(first).min(last)];
+                self.needs.push((index, range(first, last)));
+                self.needs.truncate(self.needs.len() - usize::from(end == first + count));
+                continue;
+            }
+            let side = self.sides[terms.0 as usize][terms.1 as usize];
+            match self.needs[start..].iter_mut().find(|need| need.0 == index) {
+                Some(need) => need.1 &= side,
+                None => self.needs.extend((side != axis.everything()).then_some((index, side))),
+            }
+        }
+        if !self.sides.is_empty() {
+            for &(index, span) in &self.needs[start..] {
+                let axis = &self.axes[index as usize];
+                if axis.is_choice {
+                    cost += if span == 0 { f64::INFINITY } else { axis.least_cost(span) };
                 }
             }
-            self.path[place].1 = span;
-            self.path.truncate(depth);
-            return;
         }
+        let is_kept = is_possible & (cost <= self.cap);
+        let (tree, needs) = (self.current.len() as u32, start as u32..self.needs.len() as u32);
+        self.all.push(Leaf { gain, tree, needs });
+        self.all.truncate(self.all.len() - usize::from(!is_kept));
+        self.needs.truncate(select_unpredictable(is_kept, self.needs.len(), start));
     }
 
     fn index_tree(&mut self, start: usize) {
-        self.all[start..].sort_unstable_by(|a, b| b.gain.total_cmp(&a.gain));
         let mut own = start;
         for (leaf, Leaf { needs, .. }) in self.all.iter().enumerate().skip(start) {
             let mut unmet = 0;

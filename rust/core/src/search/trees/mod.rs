@@ -4,28 +4,34 @@
 //! move, branch and bound tries to prove or improve it, and any work that is left goes to more
 //! local search. The problem is NP-hard, so the work is limited, and the result says if it sufficed.
 
+mod ascent;
 mod axis;
+mod boxes;
 mod branch;
 mod incumbent;
 mod knapsack;
 mod leaves;
 mod local_search;
+mod reach;
 
+pub use ascent::{Ascent, best_moves};
+pub use boxes::Boxes;
 pub use incumbent::Goal;
 
 use super::Found;
 use crate::Result;
 use crate::cost::Combination;
-use crate::game::Game;
+use crate::game::{BUDGET_SLACK, Game};
 use crate::parallel::Workers;
-use crate::policy::{Trees, map_rows};
-use crate::simd::{Lanes, Rows};
+use crate::policy::{Policy, Trees, map_rows};
+use crate::simd::{LANES, Rows};
 use crate::table::{Table, Tile};
 use axis::Axis;
 use branch::Branch;
-use incumbent::Incumbent;
+use incumbent::{Incumbent, solo_cost};
 use leaves::Leaves;
 use local_search::LocalSearch;
+use reach::Reach;
 
 /// Steps for one row at an effort of 1, beyond the first local search: under a millisecond.
 const WORK: f64 = 400_000.0;
@@ -35,10 +41,25 @@ const FIRST_CAP: f64 = 0.1;
 /// Halvings of the range in which a cost is known to lie.
 const HALVINGS: usize = 5;
 
+/// Some of a tile's rows, as a bit for each lane.
+pub type Mask = u32;
+
+pub fn lanes_of(mut rows: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (rows != 0).then(|| rows.trailing_zeros() as usize);
+        rows &= rows.wrapping_sub(1);
+        lane
+    })
+}
+
 pub struct Search<'a> {
     game: &'a Game,
     trees: &'a Trees,
     epsilons: &'a [f64],
+    /// Within `FIRST_CAP` and within the whole budget, and whether each is this tile's yet.
+    reaches: [(Reach, bool); 2],
+    /// The row that is being searched for, and those after it.
+    rows: Mask,
     leaves: Leaves,
     incumbent: Incumbent<'a>,
     local_search: LocalSearch,
@@ -52,54 +73,86 @@ impl<'a> Search<'a> {
     pub fn new(game: &'a Game, trees: &'a Trees, epsilons: &'a [f64]) -> Self {
         let numbers = game.features.iter().map(|feature| Axis::new(feature.column, false));
         let choices = game.choices.iter().map(|c| Axis::new(trees.width() + c.column, true));
-        let columns = trees.width() + trees.levels.len();
-        let (leaves, incumbent) =
-            (Leaves::new(numbers.chain(choices).collect(), columns), Incumbent::new(game, trees));
-        let (local_search, branch) = Default::default();
-        Self { game, trees, epsilons, leaves, incumbent, local_search, branch, complete: true }
+        Self {
+            game,
+            trees,
+            epsilons,
+            reaches: Default::default(),
+            rows: 0,
+            leaves: Leaves::new(numbers.chain(choices).collect()),
+            incumbent: Incumbent::new(game, trees),
+            local_search: LocalSearch::default(),
+            branch: Branch::default(),
+            complete: true,
+        }
     }
 
-    /// Searches for the row in `lane`, which has `score`. Its move is then in [`Search::row`].
-    pub fn run(&mut self, tile: &Tile<f64>, lane: usize, score: f64, goal: Goal) -> Found {
+    /// Moves the rows for which `aim` gives a score and a goal, and tells `found` of each.
+    pub fn run(
+        &mut self,
+        workers: &Workers,
+        tile: &mut Tile<f64>,
+        aim: impl Fn(usize) -> Option<(f64, Goal)>,
+        mut found: impl FnMut(usize, Found),
+    ) -> Result<()> {
+        self.reaches.iter_mut().for_each(|(_, is_found)| *is_found = false);
+        self.rows = (0..LANES).map(|lane| Mask::from(aim(lane).is_some()) << lane).sum();
+        for (lane, (score, goal)) in (0..LANES).filter_map(|lane| Some((lane, aim(lane)?))) {
+            workers.check()?;
+            found(lane, self.search(tile, lane, score, goal));
+            let columns = tile.numbers.iter_mut().chain(&mut tile.codes);
+            columns.zip(&self.incumbent.row).for_each(|(column, &value)| column[lane] = value);
+            self.rows ^= 1 << lane;
+        }
+        Ok(())
+    }
+
+    /// Moves the first `count` rows to the highest scores that they are found to afford.
+    fn move_highest(
+        &mut self,
+        workers: &Workers,
+        tile: &mut Tile<f64>,
+        count: usize,
+    ) -> Result<()> {
+        self.run(workers, tile, |lane| (lane < count).then_some((0.0, Goal::Highest)), |_, _| ())
+    }
+
+    fn search(&mut self, tile: &Tile<f64>, lane: usize, score: f64, goal: Goal) -> Found {
         let origin = &mut self.incumbent.origin;
         origin.clear();
         origin.extend(tile.row(lane));
         self.incumbent.start(goal, score, tile.multiplier[lane]);
         let is_cheapest = matches!(goal, Goal::Reach(_));
         if is_cheapest {
-            self.search_locally(FIRST_CAP);
+            self.search_locally(tile, FIRST_CAP);
         }
         if self.incumbent.cost.is_none() {
-            self.search_locally(self.incumbent.limit);
+            self.search_locally(tile, self.incumbent.limit);
         }
         let combination = self.game.cost.combination();
         // Sums hardly tell such moves apart, so only a lower cap leads to a cheaper one.
         let by_cap = is_cheapest && combination == Combination::Largest;
         if by_cap && self.incumbent.cost.is_some() {
-            self.lower_the_cap();
+            self.lower_the_cap(tile);
         }
-        let settled = self.prove(by_cap);
+        let settled = self.prove(tile, by_cap);
         let is_complete = self.complete && combination != Combination::Coupled;
         let proven = self.incumbent.finish() && settled && is_complete;
-        let bound = (!proven).then(|| if is_cheapest && is_complete { self.bound() } else { 0.0 });
+        let bound =
+            (!proven).then(|| if is_cheapest && is_complete { self.bound(tile) } else { 0.0 });
         Found::new(self.incumbent.cost, bound)
     }
 
-    /// The row after the last search: its numbers, and then its codes.
-    pub fn row(&self) -> &[f64] {
-        &self.incumbent.row
-    }
-
-    fn search_locally(&mut self, cap: f64) {
-        self.gather(cap);
+    fn search_locally(&mut self, tile: &Tile<f64>, cap: f64) {
+        self.gather(tile, cap);
         self.local_search.ascend(&mut self.leaves, &mut self.incumbent);
     }
 
-    fn lower_the_cap(&mut self) {
+    fn lower_the_cap(&mut self, tile: &Tile<f64>) {
         let mut failed = 0.0_f64;
         for _ in 0..HALVINGS {
             let cap = failed.midpoint(self.incumbent.limit);
-            self.search_locally(cap);
+            self.search_locally(tile, cap);
             if self.incumbent.limit > cap {
                 failed = cap;
             }
@@ -108,14 +161,14 @@ impl<'a> Search<'a> {
 
     /// Branch and bound, and then more local search; true if nothing better can exist. With
     /// `by_cap`, each cheaper move starts it again among fewer leaves.
-    fn prove(&mut self, by_cap: bool) -> bool {
+    fn prove(&mut self, tile: &Tile<f64>, by_cap: bool) -> bool {
         let work = (WORK * self.trees.effort) as usize;
         self.leaves.work = 0;
         loop {
             let limit = self.incumbent.limit;
             let slack = if by_cap { 1.0 } else { 0.7 };
             if !(slack * self.leaves.cap..=self.leaves.cap).contains(&limit) {
-                self.gather(limit);
+                self.gather(tile, limit);
             }
             let Self { leaves, incumbent, local_search, branch, .. } = self;
             branch.until = if by_cap { limit } else { f64::NEG_INFINITY };
@@ -130,11 +183,11 @@ impl<'a> Search<'a> {
     }
 
     /// A cost within which even the best leaf of every tree does not add up to the goal.
-    fn bound(&mut self) -> f64 {
+    fn bound(&mut self, tile: &Tile<f64>) -> f64 {
         let (mut low, mut high) = (0.0_f64, self.incumbent.limit);
         for _ in 0..2 {
             let cap = low.midpoint(high);
-            self.gather(cap);
+            self.gather(tile, cap);
             let falls_short = self.complete && self.leaves.ceiling() < self.incumbent.wanted;
             *(if falls_short { &mut low } else { &mut high }) = cap;
         }
@@ -142,13 +195,13 @@ impl<'a> Search<'a> {
     }
 
     /// Finds the leaves within `cap`.
-    fn gather(&mut self, cap: f64) {
+    fn gather(&mut self, tile: &Tile<f64>, cap: f64) {
         let Self { game, trees, leaves, incumbent, .. } = self;
-        let cap = cap.max(f64::MIN_POSITIVE);
+        let (cap, lane) = (cap.max(f64::MIN_POSITIVE), self.rows.trailing_zeros() as usize);
         self.complete = true;
         let (numbers, choices) = leaves.axes.split_at_mut(game.features.len());
         for (k, (axis, feature)) in numbers.iter_mut().zip(&game.features).enumerate() {
-            let (column, cost) = (feature.column, incumbent.solo_cost(k));
+            let (column, cost) = (feature.column, solo_cost(game, k, tile.multiplier[lane]));
             let (stored, value) = ((feature, self.epsilons[column]), incumbent.origin[column]);
             axis.open_number(stored, &trees.thresholds[column], value, cost, cap);
             if game.cost.combination() == Combination::Largest {
@@ -160,7 +213,13 @@ impl<'a> Search<'a> {
             let code = incumbent.origin[axis.column];
             self.complete &= axis.open_choice(choice, code, incumbent.price_rate(k), cap);
         }
-        leaves.gather(trees, &incumbent.origin, cap);
+        let is_wide = cap > FIRST_CAP;
+        let (reach, is_found) = &mut self.reaches[usize::from(is_wide)];
+        if !std::mem::replace(is_found, true) {
+            let widest = if is_wide { 1.0 + BUDGET_SLACK } else { FIRST_CAP };
+            reach.find(game, trees, tile, self.rows, widest);
+        }
+        leaves.gather(trees, reach, lane, cap);
         self.local_search.forget();
     }
 }
@@ -177,13 +236,9 @@ pub fn best_scores(
     map_rows(workers, table, out, || {
         let mut search = Search::new(game, trees, &epsilons);
         move |tile: &Tile<f64>, rows: &Rows| {
-            let mut best = Lanes::zero();
-            for lane in 0..rows.count() {
-                workers.check()?;
-                search.run(tile, lane, 0.0, Goal::Highest);
-                best[lane] = trees.score_row(search.row());
-            }
-            Ok(best)
+            let mut moved = tile.clone();
+            search.move_highest(workers, &mut moved, rows.count())?;
+            Ok(trees.score(&moved))
         }
     })
 }
