@@ -16,6 +16,7 @@ from glim_rs.research.bench import (
     real_trees,
     scaling,
     trees,
+    veritas,
 )
 from glim_rs.research.bench.timed import Kernel
 from glim_rs.research.bench.workload import Workload
@@ -44,6 +45,10 @@ KERNELS: dict[str, Callable[[Workload, int | None], Kernel]] = {
     "pandas: mixed fit": partial(frames.fit, frames.MIXED),
     "audit": real_trees.audit_of_adult,
     "hardening": real_trees.hardening_on_spam,
+    **{
+        f"linf: radius {radius}": partial(veritas.against_veritas, radius)
+        for radius in veritas.RADII
+    },
     "attention block": linear.block,
     "softmax attention": attention.softmax,
     "softmax, context of 300": attention.many_queries,
