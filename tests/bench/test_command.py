@@ -155,6 +155,15 @@ def test_hardening_gives_its_accuracy_beside_lightgbms(bench, real_data):
     assert after["ours"] > after["LightGBM"] + 0.1
 
 
+def test_veritas_agrees_on_who_gets_in_within_a_radius(bench, real_data):
+    for package in ("lightgbm", "veritas"):
+        pytest.importorskip(package)
+    real_data("url_phishing")
+    status, results = bench(["linf: radius 0.02"], "--rows=20000")
+    assert (status, results["disagreed"]) == (0, {})
+    assert results["kernels"][0]["details"]["open"]["ours"] == 0
+
+
 def test_a_missing_package_leaves_the_other_kernels_running(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
     status, results = bench(["respond, against cvxpy", "respond"], "--rows=1000")

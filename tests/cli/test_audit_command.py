@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -54,6 +55,15 @@ def test_our_model_supplies_its_label_and_game(cli, table):
     status, out, err = cli("audit", "run/model.json", "unlabeled.csv")
     assert (status, "no column 'default'" in err, "Accuracy" in out) == (0, True, False)
     assert f"{found['counts']['get_in']} can get accepted" in " ".join(out.split())
+
+
+def test_a_bar_shows_how_many_rows_have_been_searched(cli, table, monkeypatch):
+    monkeypatch.setattr("glim_rs.cli.terminal.LOG_INTERVAL_SECONDS", 0)
+    pl.concat([table] * 500).write_parquet("many.parquet")
+    status, _, err = cli("audit", "trees.txt", "many.parquet", *LABEL, "--memory", "300MiB")
+    shares = [int(share) for share in re.findall(r"200,000 people \[#*\.*\] (\d+)%", err)]
+    assert (status, shares) == (0, sorted(shares))
+    assert 0 < shares[-1] < 100
 
 
 def test_a_lightgbm_file_is_audited_again_from_the_game_that_it_saved(cli, table):
