@@ -111,7 +111,7 @@ class MovePricer:
 
     def by_position(self, points: Points) -> tuple[dict[int, Floats], dict[int, Codes]]:
         schema, columns = self._setting.schema, self._buffers.column
-        numbers = {
+        numbers: dict[int, Any] = {
             at: points.numbers[:, k].astype(
                 np.float32 if is_single(columns(k).dtype) else np.float64
             )

@@ -75,7 +75,7 @@ class Levels(NamedTuple):
     @classmethod
     def of(cls, series: pl.Series) -> "Levels":
         if series.dtype in (pl.String, pl.Categorical, pl.Enum):
-            # The first rows have most levels, and looking the others up is quicker than hashing twice.
+            # The first rows have most levels, and a lookup is quicker than hashing twice.
             names = series.head(FIRST_ROWS).drop_nulls().unique(maintain_order=True).cast(pl.String)
             places = series.cast(pl.Enum(names), strict=False).to_physical().cast(pl.UInt32)
             if places.null_count() > series.null_count():
@@ -122,7 +122,7 @@ class Levels(NamedTuple):
 
         by_place = np.array([*map(code, self.names), missing], dtype=np.uint32)
         codes = by_place.take(self.places)
-        unknown = np.unique(self.places[codes == other]) if other in by_place else []
+        unknown = np.unique(self.places[codes == other] if other in by_place else self.places[:0])
         return codes, [self.names[at] for at in unknown]
 
 
