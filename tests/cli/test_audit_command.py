@@ -59,8 +59,9 @@ def test_our_model_supplies_its_label_and_game(cli, table):
 
 def test_a_bar_shows_how_many_rows_have_been_searched(cli, table, monkeypatch):
     monkeypatch.setattr("glim_rs.cli.terminal.LOG_INTERVAL_SECONDS", 0)
-    pl.concat([table] * 500).write_parquet("many.parquet")
-    status, _, err = cli("audit", "trees.txt", "many.parquet", *LABEL, "--memory", "300MiB")
+    monkeypatch.setattr("glim_rs.shards.budget.LARGEST_BATCH", 2_000_000)
+    pl.concat([table.drop("housing")] * 500).write_parquet("many.parquet")
+    status, _, err = cli("audit", "trees.txt", "many.parquet", *LABEL, "--memory", "64GiB")
     shares = [int(share) for share in re.findall(r"200,000 people \[#*\.*\] (\d+)%", err)]
     assert (status, shares) == (0, sorted(shares))
     assert 0 < shares[-1] < 100

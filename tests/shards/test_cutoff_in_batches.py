@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from glim_rs.tables import split
+from glim_rs.tables import as_table, split
 from glim_rs.tables.batches import LocalBatches
+from glim_rs.tables.stream import Batch, Stream
 from glim_rs.training import cutoff_in_batches as cutoff
 
 
@@ -34,11 +37,17 @@ def test_bins_find_the_cutoff_that_trying_every_one_finds(kind, seed, monkeypatc
 
 
 def test_a_fifth_of_each_class_is_held_out_however_the_rows_are_cut(monkeypatch):
-    monkeypatch.setattr(split, "RUN_ROWS", 100)
+    monkeypatch.setattr(split, "RUN_ROWS", 80)
     qualified = np.random.default_rng(0).permutation(np.arange(1000) < 300)
-    draw = split.Draw(5, "y", [700, 300])
-    whole = draw.held_out(qualified)
+    rows = Batch(as_table(np.arange(1000.0)[:, None]), qualified)
+    before = np.bincount(qualified[:333])
+    parts = [rows.take(np.arange(333)), replace(rows.take(np.arange(333, 1000)), before=before)]
+    in_memory = Stream.of(rows)
+    whole, cut = (
+        split.split(each, 5, "y").test.spaced(1).table.numbers(0).astype(int)
+        for each in (in_memory, replace(in_memory, batches=LocalBatches(parts), whole=None))
+    )
     assert np.bincount(qualified[whole]).tolist() == [140, 60]
-    rest = draw.held_out(qualified[333:], np.bincount(qualified[:333]).tolist())
-    assert (rest == whole[333:]).all()
-    assert (whole[qualified][:100] != whole[qualified][100:200]).any()
+    assert cut.tolist() == whole.tolist()
+    is_held = np.isin(np.flatnonzero(qualified), whole)
+    assert (is_held[:80] != is_held[80:160]).any()

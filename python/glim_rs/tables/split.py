@@ -18,7 +18,7 @@ from glim_rs.tables.stream import Batch, Counts, Stream
 
 TEST_SHARE = 0.2
 RUN_ROWS = 1 << 20
-"""A class is shuffled so many rows at a time, so that no table has to be seen whole."""
+"""A class is shuffled so many rows at a time, and need not be seen whole. A multiple of 8."""
 
 
 @dataclass(frozen=True)

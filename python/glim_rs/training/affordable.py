@@ -1,45 +1,141 @@
-"""The best affordable scores of many rows against a line, with few searches for whole steps.
+"""The training rows' scores, if people stay and if they make their best affordable move.
 
-A cut-off needs a row's own score only if that lies close to it. So every row first gets its score
-if steps could be taken in part, less the mean of what whole steps take from that. Only rows close
-to the likely cut-off are then searched; and where those are many, one stands for its neighbors.
+A cut-off needs a row's own score only if that lies close to it. So against a line, each of many
+rows first gets its score if steps could be taken in part, less the mean of what whole steps take
+from that. Only rows close to the likely cut-off are then searched; and where those are many, one
+stands for its neighbors. Which rows these are does not depend on where the batches end.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Any
 
 import numpy as np
 
 from glim_rs import _core
-from glim_rs.tables import Rows, Vector
+from glim_rs.policies import Policy
+from glim_rs.tables import Flags, Rows, Vector
+from glim_rs.tables.batches import Batches
 from glim_rs.tables.buffers import Buffers
-from glim_rs.tables.stream import SEED, Batch
+from glim_rs.tables.stream import Batch
+from glim_rs.training.layout import Layout
+from glim_rs.training.rows import TrainingSet
 
 PILOT_ROWS = 512
 SEARCHED_ROWS = 4096
-"""The most of each class."""
+"""About the most of each class."""
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+"""Its multiples spread evenly, whatever period the rows have."""
+
+Populations = list[tuple[Vector, float]]
+"""The scores of those who stay and of those who respond, each with its share of people."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A batch without its features."""
+
+    populations: Populations
+    qualified: Flags
+    weights: Vector | None
+    start: int
+
+    @property
+    def best(self) -> Vector:
+        return self.populations[-1][0]
+
+    def with_best(self, scores: Vector) -> "Scored":
+        *staying, (_, share) = self.populations
+        return replace(self, populations=[*staying, (scores, share)])
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Among rational people, who get in exactly when their best affordable score does."""
+
+    layout: Layout
+    policy: Policy
+    fields: tuple[Any, ...]
+    share: float
+
+    @staticmethod
+    def of(training: TrainingSet, policy: Policy) -> "Scorer":
+        game = training.game
+        return Scorer(training.layout, policy, training.game_fields(game), game.participation)
+
+    def best(self, table: Buffers, relaxed: bool = False) -> Vector:
+        core, game = self.layout.core(self.policy), _core.Game(*self.fields)
+        return table.core.best_scores(core, game, relaxed=relaxed)
+
+    def scored(self, rows: Batch[Buffers], lost: float | None = None) -> Scored:
+        """With `lost`, steps may be taken in part, and so much comes off each best score."""
+        populations = []
+        if self.share < 1:
+            staying = rows.table.core.score(self.layout.core(self.policy))
+            populations.append((staying, 1 - self.share))
+        if self.share > 0:
+            best = self.best(rows.table, lost is not None)
+            populations.append((best - lost if lost else best, self.share))
+        return Scored(populations, rows.qualified, rows.weights, rows.start)
 
 
 def scores_for_cutoff(
-    rows: Batch[Buffers],
-    policy: _core.Policy,
-    game: _core.Game,
-    staying: list[tuple[Vector, float]],
-) -> Vector:
-    """`staying` has the scores of those who do not respond, with their share of people."""
-
-    def searched(which: Rows) -> Vector:
-        return rows.table.take(which).core.best_scores(policy, game)
-
-    scores = rows.table.core.best_scores(policy, game, relaxed=True)
-    pilot = np.random.default_rng(SEED).integers(rows.rows, size=PILOT_ROWS)
-    lost = scores[pilot] - searched(pilot)
+    training: TrainingSet, policy: Policy, cutoff_of: Callable[[Batches[Scored]], float]
+) -> Batches[Scored]:
+    scorer, rows = Scorer.of(training, policy), training.rows
+    if not (training.is_large and policy._is_linear and scorer.share > 0):
+        return rows.map(scorer.scored)
+    pilot = rows.sample(PILOT_ROWS).table
+    lost = scorer.best(pilot, relaxed=True) - scorer.best(pilot)
+    scored = rows.map(partial(scorer.scored, lost=float(lost.mean())))
     if not lost.any():
-        return scores
-    scores -= lost.mean()
-    populations = [*staying, (scores, 1 - sum(share for _, share in staying))]
-    likely, _ = _core.best_cutoff(populations, rows.qualified, rows.weights, rows.table.threads)
-    close = np.flatnonzero(np.abs(scores - likely) <= np.ptp(lost))
-    for side in {*np.unique(rows.qualified[close])}:
-        own = close[rows.qualified[close] == side]
-        own, every = own[np.argsort(scores[own])], -(-len(own) // SEARCHED_ROWS)
-        middles = np.minimum(np.arange(0, len(own), every) + every // 2, len(own) - 1)
-        scores[own] = np.repeat(searched(own[middles]), every)[: len(own)]
-    return scores
+        return scored
+    scored = scored.keep()
+    close = partial(_close, cutoff_of(scored), float(np.ptp(lost)))
+    counts = scored.map(partial(_counts, close)).fold(add)
+    shares = SEARCHED_ROWS / np.maximum(counts, 1)
+    chosen = scored.map(partial(_chosen, close, shares)).fold(add)
+    numbers, estimates = map(np.concatenate, zip(*chosen, strict=True))
+    if not len(numbers):
+        return scored
+    searched = rows.picked(partial(_numbered, numbers))
+    found, known = scorer.best(searched.table), {}
+    for side in np.unique(searched.qualified):
+        own = np.flatnonzero(searched.qualified == side)
+        own = own[np.argsort(estimates[own], kind="stable")]
+        known[bool(side)] = (estimates[own][1:] + estimates[own][:-1]) / 2, found[own]
+    return scored.map(partial(_from_nearest, close, known))
+
+
+def _close(cutoff: float, width: float, rows: Scored) -> Rows:
+    return np.flatnonzero(np.abs(rows.best - cutoff) <= width)
+
+
+def _counts(close: Callable[[Scored], Rows], rows: Scored) -> Rows:
+    return np.bincount(rows.qualified[close(rows)], minlength=2)
+
+
+def _chosen(
+    close: Callable[[Scored], Rows], shares: Vector, rows: Scored
+) -> list[tuple[Rows, Vector]]:
+    """A share of each class's close rows: their numbers in the stream, and their estimates."""
+    at = close(rows)
+    at = at[(rows.start + at) * GOLDEN_RATIO % 1 < shares[rows.qualified[at].astype(np.intp)]]
+    return [(rows.start + at, rows.best[at])]
+
+
+def _numbered(numbers: Rows, rows: Batch[Buffers]) -> Rows:
+    return numbers[(rows.start <= numbers) & (numbers < rows.start + rows.rows)] - rows.start
+
+
+def _from_nearest(
+    close: Callable[[Scored], Rows], known: dict[bool, tuple[Vector, Vector]], rows: Scored
+) -> Scored:
+    """`known` has each class's searched scores, and the estimates halfway between their rows."""
+    at, best = close(rows), rows.best.copy()
+    for side, (edges, found) in known.items():
+        own = at[rows.qualified[at] == side]
+        best[own] = found[np.searchsorted(edges, best[own])]
+    return rows.with_best(best)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from operator import add
 
 import numpy as np
 
@@ -11,55 +11,33 @@ from glim_rs.behaviors import Prospect, Rational
 from glim_rs.policies import Policy
 from glim_rs.simulation import Simulation
 from glim_rs.simulation.evaluation import accuracy
-from glim_rs.tables import Flags, Vector
-from glim_rs.tables.buffers import Buffers
+from glim_rs.tables import Flags
+from glim_rs.tables.batches import Batches
 from glim_rs.tables.stream import Batch
-from glim_rs.training.affordable import scores_for_cutoff
+from glim_rs.training.affordable import Scored, scores_for_cutoff
 from glim_rs.training.cutoff_in_batches import best_cutoff_in_batches, sorted_scores
-from glim_rs.training.layout import Layout
 from glim_rs.training.rows import TrainingSet
 
 SEARCH_ROWS, JUDGING_ROWS = 6000, 40_000
-
-Populations = list[tuple[Vector, float]]
-"""The scores of those who stay and of those who respond, each with its share of people."""
 
 
 def best_cutoff(training: TrainingSet, policy: Policy) -> tuple[float, float]:
     """The cut-off, and the weighted share of errors that it leaves."""
     training.report("choosing the cut-off")
-    scores, rows = populations(training, policy), training.rows.whole
-    if rows is None:
-        return best_cutoff_in_batches(training.rows.map(partial(sorted_scores, scores)).keep())
-    behavior = training.settings.behavior
-    mixed = [(behavior._mix(own), share) for own, share in scores(rows)]
-    found = _core.best_cutoff(mixed, rows.qualified, rows.weights, training.settings.threads)
-    return found if isinstance(behavior, Rational) else by_simulation(training, policy, found[0])
+    among = partial(_best_among, training)
+    found = among(scores_for_cutoff(training, policy, lambda scored: among(scored)[0]))
+    if training.rows.whole is None or isinstance(training.settings.behavior, Rational):
+        return found
+    return by_simulation(training, policy, found[0])
 
 
-def populations(training: TrainingSet, policy: Policy) -> Callable[[Batch[Buffers]], Populations]:
-    """Among rational people, who get in exactly when their best affordable score does."""
-    game, are_many = training.game, training.is_large and policy._is_linear
-    fields = training.game_fields(game)
-    return partial(_scores, training.layout, policy, fields, game.participation, are_many)
-
-
-def _scores(
-    layout: Layout,
-    policy: Policy,
-    fields: tuple[Any, ...],
-    share: float,
-    are_many: bool,
-    rows: Batch[Buffers],
-) -> Populations:
-    table, core, game = rows.table.core, layout.core(policy), _core.Game(*fields)
-    staying = [(table.score(core), 1 - share)] if share < 1 else []
-    if share == 0:
-        return staying
-    best = (
-        scores_for_cutoff(rows, core, game, staying) if are_many else table.best_scores(core, game)
-    )
-    return [*staying, (best, share)]
+def _best_among(training: TrainingSet, scored: Batches[Scored]) -> tuple[float, float]:
+    if training.rows.whole is None:
+        masses = training.class_weights / training.rows.totals
+        return best_cutoff_in_batches(scored.map(partial(sorted_scores, masses)).keep())
+    rows, settings = scored.fold(add), training.settings
+    mixed = [(settings.behavior._mix(own), share) for own, share in rows.populations]
+    return _core.best_cutoff(mixed, rows.qualified, rows.weights, settings.threads)
 
 
 def by_simulation(

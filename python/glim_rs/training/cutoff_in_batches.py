@@ -4,7 +4,7 @@ Scores are counted in bins, and each bin that could hide a better cut-off is spl
 such bin holds one score. The core then chooses among the bins as it would among rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,8 +14,7 @@ from glim_rs import _core
 from glim_rs.errors import GlimError
 from glim_rs.tables import Vector
 from glim_rs.tables.batches import Batches
-from glim_rs.tables.buffers import Buffers
-from glim_rs.tables.stream import Batch
+from glim_rs.training.affordable import Scored
 
 NEW_BINS = 4096
 ROUNDS = 24
@@ -43,14 +42,11 @@ class _Bins(NamedTuple):
         return _Bins(self.masses + other.masses, *ends)
 
 
-def sorted_scores(
-    populations: Callable[[Batch[Buffers]], list[tuple[Vector, float]]], rows: Batch[Buffers]
-) -> list[Scores]:
-    """Rows in several batches are weighted by class alone."""
-    masses = rows.sums() / np.maximum(np.bincount(rows.qualified, minlength=2), 1)
+def sorted_scores(masses: Vector, rows: Scored) -> list[Scores]:
+    """Rows in several batches are weighted by class alone, with `masses`."""
     return [
         Scores(np.sort(scores[rows.qualified == side]), side, share * masses[int(side)])
-        for scores, share in populations(rows)
+        for scores, share in rows.populations
         for side in (False, True)
     ]
 

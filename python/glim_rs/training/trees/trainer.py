@@ -9,7 +9,8 @@ from scipy.special import ndtri
 from glim_rs import _core
 from glim_rs.behaviors import Rational
 from glim_rs.policies import LinearPolicy, TreePolicy
-from glim_rs.training.cutoff import Populations, by_simulation, populations
+from glim_rs.training.affordable import Populations, Scorer
+from glim_rs.training.cutoff import by_simulation
 from glim_rs.training.linear import LinearTrainer
 from glim_rs.training.rows import TrainingSet
 from glim_rs.training.trainer import Fit, fewest_errors
@@ -97,7 +98,7 @@ class TreeTrainer(LinearTrainer):
         training, rows = self.training, self._rows.take(self._held)
         training.report("choosing the cut-off")
         hasty = replace(policy, effort=VALIDATION_EFFORT)
-        scores = populations(training, hasty)(rows)
+        scores = Scorer.of(training, hasty).scored(rows).populations
         cutoff = _smooth_cutoff(scores, rows)
         wrong = sum(part * ((own >= cutoff) != rows.qualified) for own, part in scores)
         error = float(np.average(wrong, weights=rows.weights))
