@@ -93,7 +93,7 @@ def test_a_column_that_changes_kind_is_refused_with_a_remedy_that_works():
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")),
+        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n", mtime=0)),
         ("t.csv", "a,b\n1,2\n".encode("utf-16")),
         ("t.jsonl", b'{"a": 1}\n'),
     ],
