@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from glim_rs.checks import Key
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.table import NewLevels, NewNumbers, Table
-from glim_rs.tables.types import Flags, Rows, numpy_type
+from glim_rs.tables.types import Flags, Floats, Rows, numpy_type
 
 _CELLS_AT_ONCE = 1 << 22
+_SMALL_INTEGER = 1 << 20
+"""float32 holds these exactly, with digits to spare for centering them."""
 
 
 class PolarsTable(Table):
@@ -42,6 +44,23 @@ class PolarsTable(Table):
     def _integers(self, position: int) -> NDArray[np.int64] | None:
         series = self._series(position)
         return series.to_numpy() if series.dtype == pl.Int64 and not series.has_nulls() else None
+
+    def _compact(self, positions: Sequence[int]) -> dict[int, Floats]:
+        gapped = {at: own for at in positions if (own := self._series(at)).has_nulls()}
+        whole = [at for at, own in gapped.items() if own.dtype.is_integer()]
+        sizes = self._frame.select(
+            pl.max_horizontal(pl.nth(at).max().cast(float), -pl.nth(at).min().cast(float))
+            for at in whole
+        )
+        small = {
+            at for at, size in zip(whole, sizes, strict=True) if (size[0] or 0) < _SMALL_INTEGER
+        }
+        chosen = [at for at, own in gapped.items() if at in small or own.dtype == pl.Float64]
+        filled = self._frame.select(
+            pl.nth(at).cast(pl.Float32 if at in small else pl.Float64).fill_null(np.nan)
+            for at in chosen
+        )
+        return {at: column.to_numpy() for at, column in zip(chosen, filled, strict=True)}
 
     def replaced(self, numbers: NewNumbers, levels: NewLevels, widened: set[int]) -> Any:
         changed = []
@@ -85,5 +104,7 @@ def detached(frame: pl.DataFrame) -> pl.DataFrame:
 def _scattered(series: pl.Series, rows: NDArray[np.bool_], values: pl.Series) -> pl.Series:
     if not rows.any():
         return series
-    spread = values.cast(series.dtype).gather(np.maximum(np.cumsum(rows) - 1, 0))
+    places = np.zeros(len(rows), np.uint32)
+    places[np.flatnonzero(rows)] = np.arange(len(values), dtype=np.uint32)
+    spread = values.cast(series.dtype).gather(places)
     return spread.zip_with(pl.Series(rows), series).alias(series.name)

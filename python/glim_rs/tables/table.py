@@ -114,19 +114,25 @@ class Table(ABC):
         """As `Levels.coded`."""
         return self._once(("codes", position, *levels), lambda: self.levels(position).coded(levels))
 
-    def encode(self, schema: Schema, threads: int | None = None) -> Buffers:
-        """The columns of `schema` as the core reads them. Where it can, it borrows them."""
+    def encode(self, schema: Schema, threads: int | None = None, compact: bool = False) -> Buffers:
+        """The columns of `schema` as the core reads them. Where it can, it borrows them.
+
+        With `compact`, a copy may be of a narrower type that holds the same values.
+        """
         is_whole = [*schema.numeric] == [*range(len(self.keys))] and not self._markers
 
         def encode() -> Buffers:
             matrix = self._once("matrix", self._matrix) if is_whole else None
-            numbers = [*map(self._buffer, schema.numeric)] if matrix is None else matrix
+            made = self._compact(schema.numeric) if compact and not self._markers else {}
+            columns = (made[at] if at in made else self._buffer(at) for at in schema.numeric)
+            numbers = [*columns] if matrix is None else matrix
             codes = [self.coded(at, levels)[0] for at, levels in schema.levels.items()]
             names = [repr(self.keys[at]) for at in schema.numeric]
             return Buffers(self.rows, numbers, codes, schema.code_counts, names, None, threads)
 
         levels = [(at, *names) for at, names in schema.levels.items()]
-        return self._once(("buffers", checks.threads(threads), *schema.numeric, *levels), encode)
+        key = ("buffers", checks.threads(threads), compact, *schema.numeric, *levels)
+        return self._once(key, encode)
 
     def take(self, rows: Rows | Flags) -> "Table":
         """These rows: a mask, or row numbers in any order and with any repeats."""
@@ -192,6 +198,10 @@ class Table(ABC):
     def _integers(self, position: int) -> NDArray[np.int64] | None:
         """The column, if it is stored as int64 and has no missing value."""
         return None
+
+    def _compact(self, positions: Sequence[int]) -> dict[int, Floats]:
+        """Those of the columns that this kind of table copies best all at once."""
+        return {}
 
     def _find_levels(self, position: int) -> Levels:
         return Levels.of(self.series(position))

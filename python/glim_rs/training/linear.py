@@ -24,7 +24,7 @@ class LinearTrainer(Trainer):
 
     def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
         training, tolerance = self.training, self.tolerance
-        if training.is_large and self.settings.learning_rate is None:
+        if training.is_laborious(game) and self.settings.learning_rate is None:
             rows = min(max(WARM_START_ROWS, ROWS_PER_PARAMETER * len(free)), training.count // 4)
             enough = PRECISION * training.sampling_error * free.sum()
             rough = max(WARM_START_TOLERANCE, tolerance, enough * training.count / rows)

@@ -64,7 +64,7 @@ class TrainingSet:
         schema = schema or self._schema(given)
         totals = source.sums()
         factors = class_factors(classes, totals, settings.class_weight, settings.error_costs)
-        encode = partial(_encoded, given.game, schema, self.scales, settings.threads)
+        encode = partial(_encoded, given.game, schema, self.scales, settings.threads, self.is_large)
         self.rows = source.kept(partial(_weighted, encode, factors))
         self.class_weights = totals if factors is None else factors * totals
         self.total_weight = float(self.class_weights.sum())
@@ -82,11 +82,16 @@ class TrainingSet:
 
     @property
     def count(self) -> int:
-        return self.rows.rows
+        return self.source.rows
 
     @property
     def is_large(self) -> bool:
         return self.count >= MANY_ROWS and not self.on_graph
+
+    def is_laborious(self, game: Game) -> bool:
+        """As `is_large`, where a row counts once for each `Choice` that it is searched over."""
+        choices = len(game.features) - len(game.numeric) if game.participation else 0
+        return self.count * max(choices, 1) >= MANY_ROWS and not self.on_graph
 
     @property
     def sampling_error(self) -> float:
@@ -186,10 +191,15 @@ class TrainingSet:
 
 
 def _encoded(
-    game: Game, schema: Schema, scales: Vector | None, threads: int | None, table: Table
+    game: Game,
+    schema: Schema,
+    scales: Vector | None,
+    threads: int | None,
+    are_many: bool,
+    table: Table,
 ) -> Buffers:
     multipliers = BoundGame(game, table).multipliers(scales)
-    return table.encode(schema, threads).with_multipliers(multipliers)
+    return table.encode(schema, threads, compact=are_many).with_multipliers(multipliers)
 
 
 def _weighted(

@@ -1,6 +1,6 @@
 //! Small symmetric positive definite systems, solved the same way at any thread count.
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 use crate::simd::vectorized;
 
@@ -38,33 +38,40 @@ impl Cholesky {
 
     /// Replaces `vector` by the matrix's inverse times it.
     pub fn solve(&self, vector: &mut [f64]) {
-        self.solve_from(0, vector);
-    }
-
-    /// As `solve`, for the entries from `first` on of a vector that is zero before them.
-    #[inline]
-    fn solve_from(&self, first: usize, vector: &mut [f64]) {
-        let size = self.size - first;
-        let row = |i: usize| &self.lower[(first + i) * self.size + first..];
-        for i in 0..size {
-            let row = row(i);
-            vector[i] = (vector[i] - long_dot(&row[..i], &vector[..i])) / row[i];
-        }
-        for i in (0..size).rev() {
-            let row = row(i);
+        self.substitute_from(0, vector);
+        for i in (0..self.size).rev() {
+            let row = &self.lower[i * self.size..];
             vector[i] /= row[i];
             let (earlier, known) = vector.split_at_mut(i);
             earlier.iter_mut().zip(row).for_each(|(value, entry)| *value -= entry * known[0]);
         }
     }
 
-    pub fn inverse(&self) -> Array2<f64> {
-        let mut inverse = Array2::eye(self.size);
-        for (k, mut row) in inverse.rows_mut().into_iter().enumerate() {
-            let row = row.as_slice_mut().expect("a new array is row-major");
-            self.solve_from(k, &mut row[k..]);
+    /// The inverse of `L` times a vector that is zero before `first`, given from there on.
+    #[inline]
+    fn substitute_from(&self, first: usize, vector: &mut [f64]) {
+        for i in 0..self.size - first {
+            let row = &self.lower[(first + i) * self.size + first..];
+            vector[i] = (vector[i] - long_dot(&row[..i], &vector[..i])) / row[i];
         }
-        Array2::from_shape_fn(inverse.dim(), |(i, j)| inverse[(i.min(j), i.max(j))])
+    }
+
+    pub fn inverse(&self) -> Array2<f64> {
+        const BAND: usize = 128;
+        // Each row becomes a column of the inverse of `L`.
+        let (mut upper, size) = (Array2::eye(self.size), self.size);
+        for (k, mut row) in upper.rows_mut().into_iter().enumerate() {
+            let row = row.as_slice_mut().expect("a new array is row-major");
+            self.substitute_from(k, &mut row[k..]);
+        }
+        let mut inverse = Array2::zeros((size, size));
+        for start in (0..size).step_by(BAND) {
+            let end = size.min(start + BAND);
+            let (band, above) =
+                (upper.slice(s![start..end, start..]), upper.slice(s![..end, start..]));
+            inverse.slice_mut(s![start..end, ..end]).assign(&band.dot(&above.t()));
+        }
+        Array2::from_shape_fn((size, size), |(i, j)| inverse[(i.max(j), i.min(j))])
     }
 }
 
@@ -105,5 +112,12 @@ mod tests {
         let error = inverse - array![[0.375, -0.25], [-0.25, 0.5]];
         assert!(error.iter().all(|value| value.abs() < 1e-15));
         assert!(Cholesky::of(&array![[1.0, 2.0], [2.0, 1.0]]).is_none());
+    }
+
+    #[test]
+    fn inverts_a_matrix_of_several_bands() {
+        let matrix = Array2::from_shape_fn((300, 300), |(i, j)| 0.9_f64.powi(i.abs_diff(j) as i32));
+        let error = Cholesky::of(&matrix).unwrap().inverse().dot(&matrix) - Array2::<f64>::eye(300);
+        assert!(error.iter().all(|value| value.abs() < 1e-12));
     }
 }

@@ -7,16 +7,14 @@ use super::{LANES, Lanes, Real, Tally, vectorized};
 
 /// Tiles gathered for one matrix product.
 const BATCH: usize = 8;
+/// The triangle is formed so many rows at a time.
+const BAND: usize = 64;
 
 pub enum Moments<T> {
     /// One column on the left.
     Sums(Vec<Tally<T>>),
-    Products {
-        left: Array2<T>,
-        right: Array2<T>,
-        filled: usize,
-        total: Array2<T>,
-    },
+    /// The same columns on both sides. Entries above the diagonal may be left at 0.
+    Products { left: Array2<T>, right: Array2<T>, filled: usize, total: Array2<T> },
 }
 
 impl<T: Real> Moments<T> {
@@ -59,8 +57,13 @@ impl<T: Real> Moments<T> {
 
     fn flush(&mut self) {
         if let Self::Products { left, right, filled, total } = self {
-            let used = s![.., ..*filled * LANES];
-            general_mat_mul(T::one(), &left.slice(used), &right.slice(used).t(), T::one(), total);
+            let used = *filled * LANES;
+            for start in (0..left.nrows()).step_by(BAND) {
+                let end = left.nrows().min(start + BAND);
+                let (a, b) = (left.slice(s![start..end, ..used]), right.slice(s![..end, ..used]));
+                let sums = &mut total.slice_mut(s![start..end, ..end]);
+                general_mat_mul(T::one(), &a, &b.t(), T::one(), sums);
+            }
             *filled = 0;
         }
     }
