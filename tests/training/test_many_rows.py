@@ -76,3 +76,28 @@ def test_verbose_tells_of_progress_on_standard_error(people, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert " s  " in err
+
+
+@pytest.mark.parametrize("offset", [0, 10**9])
+def test_whole_numbers_with_gaps_train_as_their_decimals_do(people, offset):
+    X, y = people
+    X = X.with_columns(pl.when(pl.col("late") != 1).then(pl.col("cards") + offset).alias("cards"))
+    whole, decimal = (
+        StrategicClassifier(GAME, favorable=True).fit(table, y).decision_function(X)
+        for table in (X, X.cast({"cards": pl.Float64}))
+    )
+    np.testing.assert_allclose(whole - whole.mean(), decimal - decimal.mean(), atol=1e-3)
+
+
+def test_many_choices_lose_nothing_by_stopping_early(monkeypatch):
+    rng, rows, names = np.random.default_rng(0), 9000, pl.Series(["a", "b", "c"])
+    codes, skill = rng.integers(3, size=(8, rows)), rng.normal(size=rows)
+    merit = skill + sum(rng.normal(0, 0.4, 3)[own] for own in codes) + rng.logistic(size=rows)
+    X = pl.DataFrame({"skill": skill} | {f"c{k}": names.gather(c) for k, c in enumerate(codes)})
+    game = Game({"skill": Feature(1)} | dict.fromkeys(X.columns[1:], Choice(0.4)))
+    y = merit > np.median(merit)
+    quick = StrategicClassifier(game, favorable=True).fit(X, y)
+    monkeypatch.setattr("glim_rs.training.rows.MANY_ROWS", 10**6)
+    thorough = StrategicClassifier(game, favorable=True).fit(X, y)
+    assert quick.converged_
+    assert quick.score(X, y) > thorough.score(X, y) - 3e-3

@@ -26,6 +26,8 @@ MANY_ROWS = 65_536
 CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
 DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
 """Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
+CHOICE_DAMPING = 0.02
+"""A share of the bias's curvature."""
 TILE_ROWS = 32
 """The core reads so many rows at a time."""
 
@@ -90,8 +92,7 @@ class TrainingSet:
 
     def is_laborious(self, game: Game) -> bool:
         """As `is_large`, where a row counts once for each `Choice` that it is searched over."""
-        choices = len(game.features) - len(game.numeric) if game.participation else 0
-        return self.count * max(choices, 1) >= MANY_ROWS and not self.on_graph
+        return self.count * max(_choices(game), 1) >= MANY_ROWS and not self.on_graph
 
     @property
     def sampling_error(self) -> float:
@@ -155,6 +156,10 @@ class TrainingSet:
         seen = max(CURVATURE_ROWS, 0 if is_diagonal else CURVATURE_ROWS_PER_PARAMETER * size)
         # A sample can miss a rare level altogether, which must not look like a flat direction.
         damping = max(ridge, 0.25 / seen if self.count >= 2 * seen else 0.0, 1e-8)
+        if _choices(game) and self.is_laborious(game):
+            # A level that everybody leaves looks flat too, until a step makes them stay.
+            shares = self.class_weights / self.total_weight
+            damping = max(damping, CHOICE_DAMPING * float(shares.prod()))
         curvature = (damping, is_diagonal, self.is_large or (is_wide and not is_diagonal))
         measured = self.objective(game, self.sample(seen))
         return _core.Problem(rows, measured, ridge, curvature, free.tolist(), self.progress)
@@ -188,6 +193,11 @@ class TrainingSet:
     def _summaries(self, without: Vector | None) -> list[Summary]:
         """`without` are factors by class, to be taken out of the rows' weights."""
         return self.rows.total(partial(_summarize, self.on_graph, without), merged_summaries)
+
+
+def _choices(game: Game) -> int:
+    """The `Choice` columns that are searched."""
+    return len(game.features) - len(game.numeric) if game.participation else 0
 
 
 def _encoded(

@@ -320,7 +320,9 @@ impl<T: Real> TokenWise<T> for Rows<'_> {
                 #[inline(always)]
                 || {
                     let both = staying + responding;
-                    value.iter_mut().zip(numbers).for_each(|(value, &x)| *value = both * x);
+                    for k in 0..numbers.len() {
+                        value[k] = both * numbers[k];
+                    }
                     value[numbers.len()..slots.count - 1].fill(Lanes::zero());
                     (value[slots.count - 1], value[slots.count]) = (both, loss);
                     for (feature, &change) in game.features.iter().zip(&best_affordable.changes) {
