@@ -26,9 +26,8 @@ class PolarsTable(Table):
     def _take(self, rows: Rows | Flags) -> Table:
         if rows.dtype != bool:
             return PolarsTable(self._frame[rows].rechunk(), self.keys)
-        # A few columns at a time, so that the copies in between use the same memory again.
-        mask, step = pl.Series(rows), max(_CELLS_AT_ONCE // self.rows, pl.thread_pool_size())
-        parts = (self._frame[:, k : k + step] for k in range(0, len(self.keys), step))
+        mask = pl.Series(rows)
+        parts = (self._frame[:, span] for span in self._spans(len(self.keys)))
         columns = [column for part in parts for column in part.filter(mask).rechunk()]
         return PolarsTable(pl.DataFrame(columns), self.keys)
 
@@ -56,11 +55,17 @@ class PolarsTable(Table):
             at for at, size in zip(whole, sizes, strict=True) if (size[0] or 0) < _SMALL_INTEGER
         }
         chosen = [at for at, own in gapped.items() if at in small or own.dtype == pl.Float64]
-        filled = self._frame.select(
+        filled = [
             pl.nth(at).cast(pl.Float32 if at in small else pl.Float64).fill_null(np.nan)
             for at in chosen
-        )
-        return {at: column.to_numpy() for at, column in zip(chosen, filled, strict=True)}
+        ]
+        parts = (self._frame.select(filled[span]).rechunk() for span in self._spans(len(filled)))
+        return dict(zip(chosen, (own.to_numpy() for part in parts for own in part), strict=True))
+
+    def _spans(self, columns: int) -> list[slice]:
+        """A few columns at a time, so that the copies in between use the same memory again."""
+        step = max(_CELLS_AT_ONCE // self.rows, pl.thread_pool_size())
+        return [slice(k, k + step) for k in range(0, columns, step)]
 
     def replaced(self, numbers: NewNumbers, levels: NewLevels, widened: set[int]) -> Any:
         changed = []
