@@ -9,7 +9,7 @@ import numpy as np
 
 from glim_rs import _core
 from glim_rs.behaviors import Network
-from glim_rs.game import Game
+from glim_rs.game import Choice, Game
 from glim_rs.game.binding import BoundGame
 from glim_rs.game.rules import default_features
 from glim_rs.tables import Flags, Table, Vector
@@ -26,6 +26,8 @@ MANY_ROWS = 65_536
 CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
 DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
 """Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
+MOST_PRICES = 64
+"""No more count, so that a sample is never tiny."""
 CHOICE_DAMPING = 0.02
 """A share of the bias's curvature."""
 TILE_ROWS = 32
@@ -91,8 +93,8 @@ class TrainingSet:
         return self.count >= MANY_ROWS and not self.on_graph
 
     def is_laborious(self, game: Game) -> bool:
-        """As `is_large`, where a row counts once for each `Choice` that it is searched over."""
-        return self.count * max(_choices(game), 1) >= MANY_ROWS and not self.on_graph
+        """As `is_large`, where a row counts once for each price that it is searched over."""
+        return self.count * min(max(_prices(game), 1), MOST_PRICES) >= MANY_ROWS and not self.on_graph
 
     @property
     def sampling_error(self) -> float:
@@ -156,7 +158,7 @@ class TrainingSet:
         seen = max(CURVATURE_ROWS, 0 if is_diagonal else CURVATURE_ROWS_PER_PARAMETER * size)
         # A sample can miss a rare level altogether, which must not look like a flat direction.
         damping = max(ridge, 0.25 / seen if self.count >= 2 * seen else 0.0, 1e-8)
-        if _choices(game) and self.is_laborious(game):
+        if _prices(game) and self.is_laborious(game):
             # A level that everybody leaves looks flat too, until a step makes them stay.
             shares = self.class_weights / self.total_weight
             damping = max(damping, CHOICE_DAMPING * float(shares.prod()))
@@ -195,9 +197,10 @@ class TrainingSet:
         return self.rows.total(partial(_summarize, self.on_graph, without), merged_summaries)
 
 
-def _choices(game: Game) -> int:
-    """The `Choice` columns that are searched."""
-    return len(game.features) - len(game.numeric) if game.participation else 0
+def _prices(game: Game) -> int:
+    """Those of the `Choice` columns, if anybody responds."""
+    choices = [term for term in game.features.values() if isinstance(term, Choice)]
+    return sum(len(choice.named_levels) or 1 for choice in choices) if game.participation else 0
 
 
 def _encoded(
