@@ -101,3 +101,15 @@ def test_many_choices_lose_nothing_by_stopping_early(monkeypatch):
     thorough = StrategicClassifier(game, favorable=True).fit(X, y)
     assert quick.converged_
     assert quick.score(X, y) > thorough.score(X, y) - 3e-3
+
+
+def test_levels_that_everybody_leaves_at_first_are_used_again():
+    rng, rows, names = np.random.default_rng(0), 5000, [f"level{k}" for k in range(30)]
+    codes, skill = rng.integers(30, size=rows), rng.normal(size=rows)
+    y = 1.7 * skill + rng.normal(size=30)[codes] > rng.logistic(size=rows)
+    X = pl.DataFrame({"skill": skill, "job": pl.Series(names).gather(codes)})
+    prices = dict(zip(names, rng.uniform(0.1, 1, 30).tolist(), strict=True))
+    game = Game({"skill": Feature(1), "job": Choice(prices)})
+    # Without the jobs, a cut-off on the skill is all there is, and gaming only shifts it.
+    by_skill = max(((skill > at) == y).mean() for at in np.linspace(-1, 1, 201))
+    assert StrategicClassifier(game, favorable=True).fit(X, y).score(X, y) > by_skill + 0.005

@@ -63,6 +63,7 @@ class Layout:
         for index, position in enumerate(schema.levels):
             self.fixed[self._span(index)] = position not in game.choices
         self.fixed[len(summaries) : dense] = self.fixed[self.gaps]
+        self.of_choices = ~self.fixed & (np.arange(self.size) >= dense)
 
     @property
     def standardization(self) -> Standardization:

@@ -15,6 +15,8 @@ WARM_START_TOLERANCE = 1e-5
 WARM_START_ROWS, ROWS_PER_PARAMETER = 32_768, 100
 PRECISION = 0.05
 """With many rows, training stops when this share of the loss's sampling error is left to gain."""
+FLATTENING = 0.1
+"""What is left of the `Choice` levels' weights at a second start, where few people switch."""
 
 
 class LinearTrainer(Trainer):
@@ -31,6 +33,14 @@ class LinearTrainer(Trainer):
             start = self._solve(training.problem(game, free, rows), start, rough).parameters
             tolerance = max(tolerance, enough)
         return self._solve(training.problem(game, free), start, tolerance)
+
+    def _starts(self, game: Game) -> list[Vector]:
+        starts, levels = super()._starts(game), self.layout.of_choices
+        if game.participation < 1 or not levels.any() or not self.training.is_laborious(game):
+            return starts
+        # A level that everybody leaves has no gradient, so training may stop before it comes back.
+        flat = np.where(levels, FLATTENING, 1) * self.naive.parameters
+        return [*starts, self._with_cutoff(self._fit(flat, 0, None)).parameters]
 
     def _solve(self, problem: _core.Problem, start: Vector, tolerance: float) -> Fit:
         limits = (self.settings.max_iter, tolerance, self.settings.learning_rate)

@@ -94,7 +94,9 @@ class TrainingSet:
 
     def is_laborious(self, game: Game) -> bool:
         """As `is_large`, where a row counts once for each price that it is searched over."""
-        return self.count * min(max(_prices(game), 1), MOST_PRICES) >= MANY_ROWS and not self.on_graph
+        return (
+            self.count * min(max(_prices(game), 1), MOST_PRICES) >= MANY_ROWS and not self.on_graph
+        )
 
     @property
     def sampling_error(self) -> float:

@@ -81,8 +81,13 @@ class Trainer(ABC):
             for fewer, by in (() if is_direct else self.stand_ins)
         ]
         # The loss is not convex, and has a kink where the movable weights are zero.
-        found = [self._minimize(each, self.shifted.parameters, every) for each in games]
+        found = [
+            self._minimize(each, start, every) for each in games for start in self._starts(each)
+        ]
         return fewest_errors(*map(self._with_cutoff, found), self.shifted, self.fixed_only)
+
+    def _starts(self, game: Game) -> list[Vector]:
+        return [self.shifted.parameters]
 
     def _ordinary(self, free: Flags) -> Fit:
         game = replace(self.training.game, participation=0)
