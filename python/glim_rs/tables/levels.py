@@ -122,7 +122,7 @@ class Levels(NamedTuple):
 
         by_place = np.array([*map(code, self.names), missing], dtype=np.uint32)
         codes = by_place.take(self.places)
-        unknown = np.unique(self.places[codes == other] if other in by_place else self.places[:0])
+        unknown = np.unique(self.places[codes == other]).tolist() if other in by_place else []
         return codes, [self.names[at] for at in unknown]
 
 

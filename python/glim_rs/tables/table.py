@@ -200,7 +200,7 @@ class Table(ABC):
         return None
 
     def _compact(self, positions: Sequence[int]) -> dict[int, Floats]:
-        """Those of the columns that this kind of table copies best all at once."""
+        """Copies of the columns with missing values, in the narrowest float type that is exact."""
         return {}
 
     def _find_levels(self, position: int) -> Levels:

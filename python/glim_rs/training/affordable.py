@@ -25,7 +25,7 @@ from glim_rs.training.rows import TrainingSet
 
 PILOT_ROWS = 512
 SEARCHED_ROWS = 4096
-"""About the most of each class."""
+"""Near the cut-off, about this many rows of each class are searched at most."""
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 """Its multiples spread evenly, whatever period the rows have."""
 
@@ -35,7 +35,7 @@ Populations = list[tuple[Vector, float]]
 
 @dataclass(frozen=True)
 class Scored:
-    """A batch without its features."""
+    """The scores of a batch, with the labels and weights that a cut-off is chosen by."""
 
     populations: Populations
     qualified: Flags
@@ -70,7 +70,7 @@ class Scorer:
         return table.core.best_scores(core, game, relaxed=relaxed)
 
     def scored(self, rows: Batch[Buffers], lost: float | None = None) -> Scored:
-        """With `lost`, steps may be taken in part, and so much comes off each best score."""
+        """With `lost`, integer columns move continuously, and each best score is that much less."""
         populations = []
         if self.share < 1:
             staying = rows.table.core.score(self.layout.core(self.policy))

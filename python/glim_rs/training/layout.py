@@ -63,7 +63,8 @@ class Layout:
         for index, position in enumerate(schema.levels):
             self.fixed[self._span(index)] = position not in game.choices
         self.fixed[len(summaries) : dense] = self.fixed[self.gaps]
-        self.of_choices = ~self.fixed & (np.arange(self.size) >= dense)
+        self.choice_levels = ~self.fixed & (np.arange(self.size) >= dense)
+        """Which parameters are the weights of a `Choice` column's levels."""
 
     @property
     def standardization(self) -> Standardization:

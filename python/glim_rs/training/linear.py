@@ -26,7 +26,8 @@ class LinearTrainer(Trainer):
 
     def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:
         training, tolerance = self.training, self.tolerance
-        if training.is_laborious(game) and self.settings.learning_rate is None:
+        is_slow = training.is_large or training.has_many_prices(game)
+        if is_slow and self.settings.learning_rate is None:
             rows = min(max(WARM_START_ROWS, ROWS_PER_PARAMETER * len(free)), training.count // 4)
             enough = PRECISION * training.sampling_error * free.sum()
             rough = max(WARM_START_TOLERANCE, tolerance, enough * training.count / rows)
@@ -35,11 +36,11 @@ class LinearTrainer(Trainer):
         return self._solve(training.problem(game, free), start, tolerance)
 
     def _starts(self, game: Game) -> list[Vector]:
-        starts, levels = super()._starts(game), self.layout.of_choices
-        if game.participation < 1 or not levels.any() or not self.training.is_laborious(game):
+        starts = super()._starts(game)
+        if game.participation < 1 or not self.training.has_many_prices(game):
             return starts
         # A level that everybody leaves has no gradient, so training may stop before it comes back.
-        flat = np.where(levels, FLATTENING, 1) * self.naive.parameters
+        flat = np.where(self.layout.choice_levels, FLATTENING, 1) * self.naive.parameters
         return [*starts, self._with_cutoff(self._fit(flat, 0, None)).parameters]
 
     def _solve(self, problem: _core.Problem, start: Vector, tolerance: float) -> Fit:

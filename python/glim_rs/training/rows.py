@@ -27,9 +27,9 @@ CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
 DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
 """Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
 MOST_PRICES = 64
-"""No more count, so that a sample is never tiny."""
+"""Further prices are not counted, so that a tiny table never starts on a sample."""
 CHOICE_DAMPING = 0.02
-"""A share of the bias's curvature."""
+"""With many prices, the least curvature, as a share of that of a model with only a bias."""
 TILE_ROWS = 32
 """The core reads so many rows at a time."""
 
@@ -92,11 +92,13 @@ class TrainingSet:
     def is_large(self) -> bool:
         return self.count >= MANY_ROWS and not self.on_graph
 
-    def is_laborious(self, game: Game) -> bool:
-        """As `is_large`, where a row counts once for each price that it is searched over."""
-        return (
-            self.count * min(max(_prices(game), 1), MOST_PRICES) >= MANY_ROWS and not self.on_graph
-        )
+    def has_many_prices(self, game: Game) -> bool:
+        """Whether searching each row's `Choice` columns makes a pass as slow as a large table's."""
+        if self.on_graph or not game.participation:
+            return False
+        choices = [term for term in game.features.values() if isinstance(term, Choice)]
+        prices = sum(len(choice.named_levels) or 1 for choice in choices)
+        return self.count * min(prices, MOST_PRICES) >= MANY_ROWS
 
     @property
     def sampling_error(self) -> float:
@@ -160,7 +162,7 @@ class TrainingSet:
         seen = max(CURVATURE_ROWS, 0 if is_diagonal else CURVATURE_ROWS_PER_PARAMETER * size)
         # A sample can miss a rare level altogether, which must not look like a flat direction.
         damping = max(ridge, 0.25 / seen if self.count >= 2 * seen else 0.0, 1e-8)
-        if _prices(game) and self.is_laborious(game):
+        if self.has_many_prices(game):
             # A level that everybody leaves looks flat too, until a step makes them stay.
             shares = self.class_weights / self.total_weight
             damping = max(damping, CHOICE_DAMPING * float(shares.prod()))
@@ -197,12 +199,6 @@ class TrainingSet:
     def _summaries(self, without: Vector | None) -> list[Summary]:
         """`without` are factors by class, to be taken out of the rows' weights."""
         return self.rows.total(partial(_summarize, self.on_graph, without), merged_summaries)
-
-
-def _prices(game: Game) -> int:
-    """Those of the `Choice` columns, if anybody responds."""
-    choices = [term for term in game.features.values() if isinstance(term, Choice)]
-    return sum(len(choice.named_levels) or 1 for choice in choices) if game.participation else 0
 
 
 def _encoded(
