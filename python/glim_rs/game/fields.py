@@ -17,7 +17,9 @@ _FEATURE_KEYS = [field.name for field in dataclasses.fields(Feature)]
 def fields_of(item: Game | Feature | Choice) -> dict[str, Any]:
     """What a file stores of it; a game's features are stored apart."""
     fields = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-    return {name: v for name, v in fields.items() if v is not None and name != "features"}
+    # A game without these terms is written as a reader of version 1 knows it.
+    unused = {name for name in ("relative", "derived", "rules") if not fields.get(name)}
+    return {k: v for k, v in fields.items() if v is not None and k not in {*unused, "features"}}
 
 
 def json_fields(game: Game) -> dict[str, Any]:
@@ -28,7 +30,11 @@ def json_fields(game: Game) -> dict[str, Any]:
 
 def game_from_fields(fields: Mapping[str, Any], features: Mapping[Key, Any]) -> Game:
     refuse_unknown(fields, GAME_KEYS)
-    terms = {}
+    derived, terms = fields.get("derived"), {}
+    if isinstance(derived, dict) and isinstance(derived.get("rules"), list):
+        raise GlimError("rules belongs at the top of the file, above [derived].")
+    if isinstance(derived, dict) and any(isinstance(text, dict) for text in derived.values()):
+        raise GlimError('In [derived], a column name with a dot needs quotes, as in "a.b" = ...')
     for key, term in features.items():
         try:
             terms[key] = _term(term)
@@ -46,15 +52,18 @@ def refuse_unknown(fields: Mapping[str, Any], known: Collection[str]) -> None:
 def _term(fields: Any) -> Feature | Choice:
     if not isinstance(fields, dict):
         raise GlimError("It must be a table with a reach or, for a category, a cost.")
-    if set(fields) == {"cost"}:
-        return Choice(fields["cost"])
+    if set(fields) in ({"cost"}, {"cost", "columns"}):
+        return Choice(**fields)
     for name, value in fields.items():
         if isinstance(value, dict) and name != "cost":
             raise GlimError('A column name with a dot needs quotes, as in [features."a.b"].')
         if name in GAME_KEYS and name != "cost":
             raise GlimError(f"{name} belongs at the top of the file, above the first feature.")
-    if "cost" in fields:
-        raise GlimError("A category takes only a cost; a numeric column takes a reach instead.")
+    if "cost" in fields or "columns" in fields:
+        raise GlimError(
+            "A category takes only a cost, and its columns if it is one-hot; a numeric column "
+            "takes a reach instead."
+        )
     refuse_unknown(fields, _FEATURE_KEYS)
     if "reach" not in fields:
         raise GlimError("Give it a reach or, for a category, a cost.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
 from glim_rs.errors import GlimError
+from glim_rs.game.expressions import Expression, parsed
 from glim_rs.game.terms import Choice, Feature
 from glim_rs.tables import Table, as_table
 from glim_rs.tables.buffers import Schema, Summary, merged_summaries
@@ -18,6 +20,7 @@ from glim_rs.tables.stream import Stream
 
 COSTS = tuple(_core.COST_NAMES)
 MAX_MAHALANOBIS_FEATURES = 500
+MAX_EXPRESSIONS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Game:
         cost_weights: `M` or `v`, in the order of the `Feature` entries; `v` may be a dict.
         cost_column: A column of multipliers of each row's cost. It is not a feature.
         cost_groups: Makes `cost_column` a column of groups, and gives each its multiplier.
+        derived: A formula for each column that is computed from others, such as
+            `{"dti": "debt / income"}`. It is computed again whenever one of its inputs moves.
+        rules: Conditions that every move must keep, such as `["balance <= limit"]`.
     """
 
     features: Mapping[Any, Feature | Choice] = field(default_factory=dict)
@@ -45,6 +51,8 @@ class Game:
     cost_weights: Any = None
     cost_column: Key | None = None
     cost_groups: Mapping[Any, float] | None = None
+    derived: Mapping[Any, str] = field(default_factory=dict)
+    rules: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.features, Mapping):
@@ -64,6 +72,11 @@ class Game:
             settle(self, cost_column=checks.key(self.cost_column, "cost_column"))
             if self.cost_column in self.features:
                 raise GlimError(f"cost_column {self.cost_column!r} cannot also be movable.")
+        self._check_links()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of version 0.1.0 has no formulas.
+        vars(self).update({"derived": {}} | state)
 
     @classmethod
     def from_data(cls, X: Any, **options: Any) -> "Game":
@@ -80,6 +93,56 @@ class Game:
     def numeric(self) -> dict[Key, Feature]:
         """The `Feature` entries."""
         return {key: term for key, term in self.features.items() if isinstance(term, Feature)}
+
+    @property
+    def _formulas(self) -> dict[Key, Expression]:
+        return {key: parsed(text, f"The formula of {key!r}") for key, text in self.derived.items()}
+
+    @property
+    def _conditions(self) -> list[Expression]:
+        return [parsed(text, f"Rule {number}") for number, text in enumerate(self.rules, 1)]
+
+    @property
+    def _one_hots(self) -> dict[Key, Choice]:
+        return {k: t for k, t in self.features.items() if isinstance(t, Choice) and t.columns}
+
+    @property
+    def _movable(self) -> list[Key]:
+        """The columns that people change themselves."""
+        terms = self.features.items()
+        return [own for key, term in terms for own in getattr(term, "columns", None) or [key]]
+
+    @property
+    def _columns(self) -> list[Key]:
+        """Every column that it names."""
+        read = (name for e in (*self._formulas.values(), *self._conditions) for name in e.names())
+        costs = [] if self.cost_column is None else [self.cost_column]
+        return [*dict.fromkeys([*self._movable, *self.derived, *read, *costs])]
+
+    @property
+    def _has_links(self) -> bool:
+        """Whether it has a term that files of version 1 cannot hold."""
+        special = (f.relative or f.values or f.codes for f in self.numeric.values())
+        return bool(self.derived or self.rules or self._one_hots or any(special))
+
+    def _check_links(self) -> None:
+        if not isinstance(self.derived, Mapping):
+            raise GlimError('derived must be a dict of formulas, as in {"dti": "debt / income"}.')
+        if not isinstance(self.rules, list | tuple):
+            raise GlimError('rules must be a list of conditions, such as ["balance <= limit"].')
+        if len(self.derived) + len(self.rules) > MAX_EXPRESSIONS:
+            raise GlimError(f"A game takes at most {MAX_EXPRESSIONS:,} formulas and rules.")
+        derived = {checks.key(key, "A key of derived"): text for key, text in self.derived.items()}
+        settle(self, derived=derived, rules=tuple(self.rules))
+        for key in derived.keys() & {*self._movable, self.cost_column}:
+            raise GlimError(
+                f"Column {key!r} is derived, so it cannot also be movable or the cost_column. Let "
+                "its inputs move instead."
+            )
+        for text, condition in zip(self.rules, self._conditions, strict=True):
+            if condition.operation not in ("<", "<=", "==", "!=", "and", "or", "not", "if"):
+                raise GlimError(f"The rule {text!r} must be a condition, such as 'a <= b'.")
+        in_order({str(key): {*each.names(old=False)} for key, each in self._formulas.items()})
 
     def _checked_groups(self) -> dict[str, float] | None:
         if self.cost_groups is None:
@@ -113,6 +176,17 @@ class Game:
             _check_bounded(features)
             return tuple(array.tolist())
         return tuple(map(tuple, _positive_definite(array).tolist()))
+
+
+def in_order(inputs: Mapping[str, Collection[str]]) -> list[str]:
+    """The derived columns, each after those among its `inputs`."""
+    try:
+        return [name for name in TopologicalSorter(inputs).static_order() if name in inputs]
+    except CycleError as error:
+        raise GlimError(
+            f"The derived columns form a cycle: {' -> '.join(error.args[1])}. Write "
+            "old(column) for a value before the move."
+        ) from None
 
 
 def default_game(rows: Stream[Table], skipped: Collection[int] = ()) -> Game:
