@@ -10,6 +10,7 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
 from glim_rs.errors import GlimError
+from glim_rs.game.codes import special_codes
 from glim_rs.game.expressions import Expression, parsed
 from glim_rs.game.terms import Choice, Feature
 from glim_rs.tables import Table, as_table
@@ -82,6 +83,7 @@ class Game:
     def from_data(cls, X: Any, **options: Any) -> "Game":
         """The default game: each numeric column with more than two values moves, with a reach of
         one standard deviation, inside its observed range. Whole-number columns stay whole.
+        Likely special codes, such as -9 in a count, are neither left nor entered.
 
         `options` are the other arguments of `Game`.
         """
@@ -194,15 +196,21 @@ def default_game(rows: Stream[Table], skipped: Collection[int] = ()) -> Game:
     every = range(len(head.keys))
     schema = Schema([at for at in every if at not in skipped and head.dtype(at) is not None])
     summaries = rows.total(lambda batch: batch.table.encode(schema).summarize(), merged_summaries)
-    return Game(default_features(head, schema.numeric, summaries))
+    return Game(default_features(rows, schema.numeric, summaries))
 
 
 def default_features(
-    table: Table, positions: Sequence[int], summaries: list[Summary]
+    rows: Stream[Table], positions: Sequence[int], summaries: list[Summary], weighted: bool = False
 ) -> dict[Key, Feature]:
+    """`weighted` says whether the `summaries` were made with the rows' weights."""
+    own, codes = dict(zip(positions, summaries, strict=True)), {}
+    for at, found in special_codes(rows, own, weighted).items():
+        codes[at], own[at] = found
     return {
-        table.keys[at]: Feature(s.spread, lower=s.lowest, upper=s.highest, integer=s.whole)
-        for at, s in zip(positions, summaries, strict=True)
+        rows.head.keys[at]: Feature(
+            s.spread, lower=s.lowest, upper=s.highest, integer=s.whole, codes=codes.get(at)
+        )
+        for at, s in own.items()
         if s.over_two_values and 1e-100 <= s.spread <= 1e100
     }
 

@@ -77,7 +77,7 @@ class TrainingSet:
         if game is None:
             # What an error costs has no bearing on how far people can move.
             plain = summaries if factors is None else self._summaries(factors)
-            game = Game(default_features(head, schema.numeric, plain))
+            game = Game(default_features(source, schema.numeric, plain, not self.on_graph))
         self.game = dataclasses.replace(game, **(changes or {}))
         spaced = self.rows.spaced(-(-source.rows // min(SAMPLE_ROWS, source.most_rows)))
         bound = BoundGame(self.game, head)
