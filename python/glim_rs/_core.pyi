@@ -11,17 +11,26 @@ COST_NAMES: list[str]
 _Vector: TypeAlias = NDArray[np.float64]
 _Progress: TypeAlias = Callable[[str], None] | None
 _Graph: TypeAlias = tuple[NDArray[Any], ...]
+_Node: TypeAlias = tuple[str, Sequence[int], float]
 
 @final
 class Game:
     def __new__(
         cls,
-        features: Sequence[tuple[int, int, float, float, float, str, bool]],
+        features: Sequence[tuple[int, int, float, float, float, str, bool, bool, Any, Any]],
         choices: Sequence[tuple[int, int, Sequence[float]]],
         cost: str,
         cost_weights: Sequence[float],
         cost_scale: float,
+        links: tuple[
+            Sequence[tuple[Sequence[int], Sequence[float]]],
+            Sequence[_Node],
+            Sequence[tuple[str, Sequence[int]]],
+            Sequence[int],
+        ],
     ) -> Game: ...
+    @property
+    def has_links(self) -> bool: ...
     @property
     def degree(self) -> int: ...
     @property
@@ -62,6 +71,7 @@ class Table:
     def score(self, policy: Policy) -> NDArray[np.float64]: ...
     def slopes(self, policy: Policy) -> NDArray[np.float64]: ...
     def best_moves(self, policy: Policy, game: Game) -> NDArray[np.float64]: ...
+    def formula(self, nodes: Sequence[_Node]) -> NDArray[np.float64]: ...
     def leaves(self, policy: Policy) -> NDArray[np.uint32]: ...
     def best_scores(
         self, policy: Policy, game: Game, relaxed: bool = False

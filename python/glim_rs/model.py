@@ -12,6 +12,7 @@ from glim_rs.behaviors.choose import checked_behavior
 from glim_rs.checks import Key, counted, settle
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
+from glim_rs.game.formulas import with_derived
 from glim_rs.policies import Policy, TreePolicy
 from glim_rs.policies.probed import ProbedPolicy
 from glim_rs.policies.stored import kind_of
@@ -107,7 +108,9 @@ class Model(Policy):
 
     def table(self, X: Any) -> Table:
         """`X` as the model reads it."""
-        return as_table(X, self.columns).with_missing(self.reading.get("missing", ()))
+        table = as_table(X, self.columns).with_missing(self.reading.get("missing", ()))
+        is_computed = self.game is not None and self.game.derived and not self.is_probed
+        return with_derived(table, self.game, self._inputs) if is_computed else table
 
     def behavior_for(self, given: Behavior | None) -> Behavior:
         """The given one, or else its own, or else `Rational()`."""

@@ -7,7 +7,7 @@ from glim_rs import datasets
 
 def test_loans_is_ready_anywhere_and_says_that_it_is_synthetic(data_dir):
     loans = datasets.load("loans")
-    assert loans.table.shape == (20_000, 10)
+    assert loans.table.shape == (20_000, 11)
     assert loans.table.equals(datasets.load("loans").table)
     assert loans.test is None
     assert "synthetic" in loans.note
@@ -23,6 +23,7 @@ def test_the_applicants_are_plausible():
     assert table["income"].median() == pytest.approx(56_000, abs=1_000)
     assert table["card_utilization"].is_between(0, 1).all()
     assert (table["history_years"] <= table["age"] - 18).all()
+    np.testing.assert_allclose(table["debt"] / table["income"], table["debt_ratio"], rtol=1e-15)
     assert table["open_accounts"].dtype == pl.Int64
     assert table.select(pl.selectors.numeric()).to_numpy().min() == 0
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from glim_rs.auditing.result import Audit
 from glim_rs.auditing.search import Search
 from glim_rs.behaviors import Behavior
 from glim_rs.behaviors.named import behavior_fields
+from glim_rs.checks import Key
 from glim_rs.errors import GlimError, GlimWarning, named, warn
 from glim_rs.game import Game
+from glim_rs.game.discovery import undeclared_links
 from glim_rs.game.rules import default_game
 from glim_rs.intervals import rate_intervals
 from glim_rs.model import Model
@@ -94,7 +96,14 @@ def audit_rows(
     errors = [result.intervals.get(f"false_{kind}_before", [0]) for kind in ("accept", "reject")]
     if sum(interval[0] for interval in errors) > 1:
         warn(wording.WORSE_THAN_CHANCE)
-    return result
+    return dataclasses.replace(result, undeclared_links=check_links(rows, game, model._inputs))
+
+
+def check_links(rows: Stream[Table], game: Game, read: Collection[Key]) -> list[dict[str, Any]]:
+    """As `undeclared_links`, and the user is told."""
+    for text in wording.link_caution(links := undeclared_links(rows, game, read)):
+        warn(text)
+    return links
 
 
 def adopted(
@@ -167,7 +176,8 @@ def examine(
             left = variations.left_if_verified(search, ranked, SAMPLE_ROWS[pace])
             for record, share in zip(used, left, strict=False):
                 record["left_if_verified"] = share
-    movable, groups = {*map(table.find, search.game.features)}, sample.rows.groups
+    movable = {*map(table.find, [*search.game._movable, *search.game.derived])}
+    groups = sample.rows.groups
     return Audit(
         model={
             "description": model.description,

@@ -59,18 +59,26 @@ class Movers:
         steps in reaches, squared unless the cost takes plain steps."""
         setting, moves, table = simulation.setting, simulation.moves, simulation.table
         game, changes, prices = setting.game, {}, {}
-        for at, numbers in moves._numbers.items():
-            feature, before, after = game.features[at], table.numbers(at)[rows], numbers[rows]
+        for at, feature in game.features.items():
+            before, after = table.numbers(at)[rows], moves._numbers[at][rows]
             steps = np.nan_to_num(after.astype(np.float64) - before)
-            effort = np.abs(steps / feature.reach) ** setting.core_game.effort_power
-            slight = 0 if feature.integer else SLIGHT * feature.reach
-            changes[at] = Change(before, after, steps != 0, effort, slight)
+            effort = np.abs(steps / game.reaches(at)[rows]) ** setting.core_game.effort_power
+            slight = 0 if feature.integer or feature.relative else SLIGHT * feature.reach
+            changes[table.keys[at]] = Change(before, after, steps != 0, effort, slight)
         for at, codes in moves._codes.items():
             levels, old = setting.schema.levels[at], table.levels(at)
             changed = codes[rows] != setting.codes(at)[rows]
             price = np.where(changed, np.array(game.prices(at, levels))[codes[rows]], 0.0)
             new = Levels([*levels], codes[rows])
-            prices[at] = Change(Levels(old.names, old.places[rows]), new, changed, price)
+            prices[table.keys[at]] = Change(
+                Levels(old.names, old.places[rows]), new, changed, price
+            )
+        for key, own in game.one_hots.items():
+            was = own.codes([table.numbers(at)[rows] for at in own.positions])
+            now = own.codes([moves._numbers[at][rows] for at in own.positions])
+            price = np.where(was != now, np.array(own.prices)[now], 0.0)
+            names = [*own.levels, "none"][: len(own.positions) + 1]
+            prices[key] = Change(Levels(names, was), Levels(names, now), was != now, price)
 
         multipliers = game.multipliers()
         scale = simulation.game.cost_scale * (1 if multipliers is None else multipliers[rows])
@@ -80,7 +88,7 @@ class Movers:
         # A free move is divided evenly.
         parts = {at: change.effort + 1e-30 * change.changed for at, change in changes.items()}
         total = np.maximum(sum(parts.values()), 1e-300)
-        by_key = {table.keys[at]: c._replace(effort=parts[at] / total) for at, c in changes.items()}
+        by_key = {key: c._replace(effort=parts[key] / total) for key, c in changes.items()}
         return cls(batch.start + rows, batch.qualified[rows], moves.cost[rows], by_key)
 
 

@@ -35,6 +35,8 @@ class Audit:
         sensitivity, cutoffs: The rates under other costs and participations, and other cut-offs.
         sample_rows: The rows behind those two; a seeded sample if fewer than `counts["rows"]`.
         group, groups: The name of the grouping, and the burden on each group.
+        undeclared_links: The model's columns that are evidently computed from others, though the
+            game does not say so. If there are any, the other figures may be far off.
     """
 
     model: dict[str, Any]
@@ -54,6 +56,7 @@ class Audit:
     sample_rows: int
     group: str | None
     groups: list[dict[str, Any]]
+    undeclared_links: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as `glim-rs audit --json` prints it."""
@@ -73,11 +76,12 @@ class Audit:
         write_text(path, audit_page(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle of version 0.1.0 lacks this count.
+        # A pickle of version 0.1.0 lacks this count, and the links.
         counts = state["counts"]
         most = counts["get_in"] if state["exhaustive"] else counts["rejected"]
         vars(self).update(
-            state, counts=counts | {"get_in_at_most": counts.get("get_in_at_most", most)}
+            {"undeclared_links": []} | state,
+            counts=counts | {"get_in_at_most": counts.get("get_in_at_most", most)},
         )
 
     def __repr__(self) -> str:

@@ -45,7 +45,8 @@ class Review:
                 f"unqualified people; one trained for it, {ours['false_accept_after']:.0%}"
             )
         if naive["accuracy_before"] - naive["accuracy_after"] < NOTABLE:
-            return "At the assumed costs, gaming takes little from an ordinary model's accuracy"
+            calm = "At the assumed costs, gaming takes little from an ordinary model's accuracy"
+            return calm + wording.UNLINKED * bool(self.comparison.undeclared_links)
         return (
             f"Gaming cuts an ordinary model's accuracy from {naive['accuracy_before']:.1%} to "
             f"{naive['accuracy_after']:.1%}; one trained for it reaches "
@@ -122,7 +123,8 @@ def review(
 
     def audited(name: str) -> Audit:
         search = Search(comparison.models[name], test, comparison.game, behavior, threads)
-        return examine(search, game_source, naive.favorable_, True, remedies=name == "naive")
+        audit = examine(search, game_source, naive.favorable_, True, remedies=name == "naive")
+        return dataclasses.replace(audit, undeclared_links=comparison.undeclared_links)
 
     # The comparison has given the same warnings for all test rows.
     with warnings.catch_warnings(action="ignore", category=GlimWarning):

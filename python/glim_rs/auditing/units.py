@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from glim_rs.checks import joined
 from glim_rs.game import Choice, Feature
 
 SHOWN_LEVELS = 8
@@ -44,12 +45,17 @@ def short(text: str) -> str:
 
 def term_text(term: Feature | Choice) -> str:
     if isinstance(term, Feature):
-        return ", ".join(filter(None, [f"reach {number(term.reach)}", limits_text(term)]))
+        return ", ".join(filter(None, [f"reach {reach_text(term)}", limits_text(term)]))
+    among = f" among {joined([*map(str, term.columns)], SHOWN_LEVELS)}" if term.columns else ""
     if not isinstance(term.cost, Mapping):
-        return f"any switch costs {term.cost:g}"
+        return f"any switch{among} costs {term.cost:g}"
     prices = [f"switch to {level} costs {price:g}" for level, price in term.cost.items()]
     more = [f"and {len(prices) - SHOWN_LEVELS:,} more"] * (len(prices) > SHOWN_LEVELS)
     return ", ".join(prices[:SHOWN_LEVELS] + more)
+
+
+def reach_text(term: Feature) -> str:
+    return f"{number(100 * term.reach)}% of the value" if term.relative else number(term.reach)
 
 
 def limits_text(term: Feature) -> str:
@@ -60,6 +66,9 @@ def limits_text(term: Feature) -> str:
         parts.append(f"at least {number(term.lower)}")
     elif term.upper is not None:
         parts.append(f"at most {number(term.upper)}")
+    for words, values in (("only to", term.values), ("never from or to", term.codes)):
+        if values:
+            parts.append(f"{words} {joined([*map(number, values)], SHOWN_LEVELS)}")
     return ", ".join(parts + ["whole steps"] * term.integer)
 
 

@@ -79,8 +79,9 @@ def _chances(simulation: Simulation, shares: list[float]) -> Iterator[tuple[floa
 
 
 def _without(game: Game, table: Table, keys: Collection[Key]) -> Game:
-    gone = {table.find(key) for key in keys}
-    features = {key: term for key, term in game.features.items() if table.find(key) not in gone}
+    gone = {*keys, *map(table.find, keys)} - {None}
+    terms = game.features.items()
+    features = {k: t for k, t in terms if (k if k in game._one_hots else table.find(k)) not in gone}
     kept = [index for index, key in enumerate(game.numeric) if key in features]
     if game.cost_weights is None:
         return dataclasses.replace(game, features=features)

@@ -1,16 +1,19 @@
 """An audit in plain words, for the terminal, the notebook and the report alike."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from glim_rs.auditing.units import column_list, column_name, number, percent, short
+from glim_rs.checks import joined
 from glim_rs.comparison import NOTABLE
+from glim_rs.game.file import format_toml
 
 if TYPE_CHECKING:
     from glim_rs.auditing.result import Audit
 
 Step = tuple[str, str]
 """What to do, and why."""
-SHOWN_COLUMNS = 10
+SHOWN_COLUMNS, SHOWN_FORMULAS = 10, 5
 RATES = {
     "accuracy": "Accuracy",
     "false_accept": "Unqualified people accepted",
@@ -21,10 +24,38 @@ DEFAULT_GAME = (
     "No game was given, so the default one is assumed: anyone can move every numeric column by up "
     "to one standard deviation, even an age. These figures are only as good as that guess."
 )
+UNLINKED = ", but the game ignores a link between columns"
 WORSE_THAN_CHANCE = (
     "Even if nobody games, the model is worse than chance on these rows. Check that the labels "
     "mean what they meant in training, and not the reverse."
 )
+
+
+def link_warning(links: Sequence[dict[str, Any]]) -> str:
+    """Of the columns that are computed from others, though the game does not say so."""
+    names = [column_name(link["column"]) for link in links]
+    if len(links) == 1:
+        what = f"{names[0]} is evidently computed from {column_list(links[0]['inputs'])}"
+    else:
+        what = f"{joined(names, SHOWN_COLUMNS)} are evidently computed from other columns"
+    return (
+        f"{what}, but the game does not say so. These figures may be far off: they can miss real "
+        "moves, and count impossible ones."
+    )
+
+
+def link_remedy(links: Sequence[dict[str, Any]]) -> str:
+    shown = links[:SHOWN_FORMULAS]
+    formulas = "; ".join(format_toml({k["column"]: k["formula"]}).strip() for k in shown)
+    text = f"Add {formulas} under [derived] in the game file, or to Game(derived=...)."
+    if movable := [link["column"] for link in shown if link["movable"]]:
+        text += f" Take {column_list(movable)} out of the game's features."
+    more = f" The command glim-rs init writes the other {len(links) - len(shown):,} too."
+    return text + more * (len(links) > len(shown))
+
+
+def link_caution(links: Sequence[dict[str, Any]]) -> list[str]:
+    return [f"{link_warning(links)} {link_remedy(links)}"] if links else []
 
 
 def is_settled(audit: "Audit") -> bool:
@@ -42,6 +73,12 @@ def can(audit: "Audit") -> str:
 
 
 def headline(audit: "Audit") -> str:
+    return _headline(audit) + (
+        UNLINKED if audit.undeclared_links and audit.counts["rejected"] else ""
+    )
+
+
+def _headline(audit: "Audit") -> str:
     rejected, get_in = audit.counts["rejected"], audit.counts["get_in"]
     if not rejected:
         return "This model rejects nobody, so there is nothing to game"
@@ -60,6 +97,11 @@ def headline(audit: "Audit") -> str:
 
 
 def finding(audit: "Audit") -> list[str]:
+    links = audit.undeclared_links
+    return [*counted(audit), link_warning(links)] if links else counted(audit)
+
+
+def counted(audit: "Audit") -> list[str]:
     counts, metrics = audit.counts, audit.metrics
     sentences = [f"The model rejects {counts['rejected']:,} of these {counts['rows']:,} people."]
     if not counts["get_in"]:
@@ -132,7 +174,9 @@ def advice(audit: "Audit") -> list[Step]:
 
 def assumptions(audit: "Audit") -> list[Step]:
     why = "The command glim-rs init prints a game file: have someone who knows the domain edit it."
-    return [("First say what people can really change.", why)] * (audit.game_source == "default")
+    steps = [("First say what people can really change.", why)] * (audit.game_source == "default")
+    links = audit.undeclared_links
+    return [*steps, ("Declare the computed columns.", link_remedy(links))] if links else steps
 
 
 def verification(audit: "Audit") -> list[Step]:
@@ -205,6 +249,8 @@ def method(audit: "Audit") -> str:
         text += f" The search gave up on {_people(counts['gave_up'])}, counted as not getting in."
     if counts["approximate"]:
         text += f" For {_people(counts['approximate'])} who get in, a cheaper move may exist."
+    if audit.undeclared_links:
+        return f"{text} Moves may have been missed, as the game ignores a link between columns."
     if not is_settled(audit):
         return f"{text} Moves may have been missed, so gaming is at least what is shown."
     if audit.behavior["name"] != "rational":

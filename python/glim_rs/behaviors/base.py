@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs import _core
+from glim_rs._core import Game as CoreGame
 from glim_rs.game.binding import BoundGame
 from glim_rs.policies.base import Policy
 from glim_rs.tables import Table
@@ -39,6 +40,9 @@ class Behavior(ABC):
 
     @abstractmethod
     def _core(self, scene: Scene) -> CoreFields: ...
+
+    def _check_game(self, game: CoreGame) -> None:  # noqa: B027
+        """Refuse a game that it cannot honor."""
 
     def _mix(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """The scores that decide, from each row's own."""

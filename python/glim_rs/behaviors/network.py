@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs import checks
+from glim_rs import _core, checks
 from glim_rs.behaviors.base import Behavior, CoreFields, Scene
 from glim_rs.errors import GlimError
 from glim_rs.tables.graph import mixing_matrix
@@ -37,6 +37,14 @@ class Network(Behavior):
         if known is None or known.shape[0] != nodes:
             known = self.__dict__["_matrix"] = mixing_matrix(self.graph, nodes)
         return known
+
+    def _check_game(self, game: _core.Game) -> None:
+        if game.has_links:
+            raise GlimError(
+                "The Network behavior cannot honor derived columns, rules, relative reaches, "
+                "listed values, one-hot columns, or codes inside a column's bounds. Take them out "
+                "of the game, or choose another behavior."
+            )
 
     def _mix(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         mixed: NDArray[np.float64] = self._mixing(len(scores)) @ scores

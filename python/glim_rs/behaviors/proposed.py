@@ -14,7 +14,8 @@ from glim_rs.tables import as_table
 
 class ProposedMoves(Behavior):
     """Subclass this and write `propose`. Each proposal is then held to the game and priced: fixed
-    columns are restored, and bounds, directions, whole steps and levels enforced."""
+    columns are restored, and bounds, directions, whole steps and levels enforced. Derived columns
+    are computed, and a move that breaks a rule is shortened until it keeps it."""
 
     @abstractmethod
     def propose(self, policy: Any, X: Any, game: Game) -> Any:
@@ -35,6 +36,8 @@ class ProposedMoves(Behavior):
 
         numbers = [wanted.numbers(place(at)) for at in game.features]
         numbers = [np.where(np.abs(values) < 1e30, values, np.nan) for values in numbers]
+        for own in game.one_hots.values():
+            numbers.append(own.codes([wanted.numbers(place(at)) for at in own.positions]) * 1.0)
         categories = [
             (wanted.coded(place(at), levels)[0], len(levels) + 2)
             for at, levels in scene.schema.levels.items()

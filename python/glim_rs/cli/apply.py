@@ -85,6 +85,7 @@ def respond(
     from glim_rs import _core
     from glim_rs.cli import inputs
     from glim_rs.cli.model_and_table import ModelAndTable
+    from glim_rs.game.binding import BoundGame
     from glim_rs.shards.answers import Answer
     from glim_rs.simulation import Simulation
 
@@ -102,7 +103,9 @@ def respond(
         )
         game = inputs.adjusted(given.game()[0], cost_scale=cost_scale)
         columns = given.model.table(given.source.frame[:, given.features])
-        movable = [given.features[columns.position(key, "The game")] for key in game.features]
+        bound = BoundGame(game, columns)
+        changed = {*bound.moved, *bound.choices}
+        movable = [name for at, name in enumerate(given.features) if at in changed]
         report("Responding")
         counts = _write(given, data, answer, out, report, movable)
     shown = (f"{counts[name]:,} {name}" for name in _core.STATUS_NAMES if counts[name])

@@ -122,14 +122,20 @@ def open_labeled(
     if game is not None:
         role = {columns.find(name): "is ignored" for name in rows.ignored}
         role[columns.find(rows.label)] = "is the label"
-        dropped = {k: role[columns.find(k)] for k in game.features if columns.find(k) in role}
+        named = (key for key in game._columns if key != game.cost_column)
+        dropped = {key: role[at] for key in named if (at := columns.find(key)) in role}
+        expressions = (*game._formulas.values(), *game._conditions)
+        read = {name for expression in expressions for name in expression.names()}
+        for key in dropped.keys() & {*read, *({*game._movable} - {*game.features})}:
+            raise GlimError(f"The game links {key!r}, which {dropped[key]}. Edit the game file.")
         if dropped and (game.cost_weights is not None or "is the label" in dropped.values()):
             key = min(dropped, key=lambda key: dropped[key] != "is the label")
             raise GlimError(f"The game moves {key!r}, which {dropped[key]}. Edit the game file.")
         if dropped:
             warn(f"Left out of the game, as they are ignored: {checks.listing(dropped)}.")
             kept = {key: term for key, term in game.features.items() if key not in dropped}
-            game = dataclasses.replace(game, features=kept)
+            derived = {key: text for key, text in game.derived.items() if key not in dropped}
+            game = dataclasses.replace(game, features=kept, derived=derived)
     return Opened(outcomes, rows, game and expanded(game, rows.features))
 
 
@@ -171,7 +177,7 @@ def _still_ignored(files: Sequence[GameFile], source: Source) -> list[str]:
     """A data set's leaks stay ignored under the user's game, unless that game moves them."""
     if not files:
         return []
-    moved = files[0].game.features
+    moved = files[0].game._columns
     inherited = [name for file in files[1:] for name in file.ignore if name not in moved]
     return [source.column(n, "The game file's ignore") for n in (*files[0].ignore, *inherited)]
 

@@ -144,7 +144,11 @@ class ModelAndTable:
     def _open(self, data: str, memory: str | None, reads_labels: bool) -> None:
         file, label = self.file, self.label
         game = self._files[0].game if self._files and self._command != "predict" else Game()
-        self._moved = [*game.features, *([] if game.cost_column is None else [game.cost_column])]
+        self._moved = game._columns
+        if file.own and file.own.game:
+            # It may compute some of its columns itself.
+            formulas = file.own.game._formulas.values()
+            self._moved += [name for formula in formulas for name in formula.names()]
         needed = [*self._moved, *([label] if label and reads_labels else [])]
         inherited = {name for each in self._files for name in each.ignore} - {*file.columns}
         unused = [*{*(self._flags.ignore or ()), *inherited} - {label, *self._moved}]

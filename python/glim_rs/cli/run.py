@@ -58,6 +58,7 @@ def run(
 ) -> None:
     """Train policies for a game, and compare them once people have responded."""
     options.limit_threads(threads)
+    from glim_rs.auditing.examine import check_links
     from glim_rs.cli import inputs, summary
     from glim_rs.comparison import POLICY_OF_SOLVER, compare
     from glim_rs.shards.cluster import connected
@@ -109,7 +110,9 @@ def run(
         del opened, source, rows, apart
         report(f"Preparing {train.rows:,} training rows")
         training = TrainingSet(train, classes, game, settings, changes)
+        links = check_links(train, training.game, training.layout.inputs)
         comparison = compare(training, tested, label, report)
+        comparison.undeclared_links.extend(links)
         added = llm.extend(design, asking.dry_run, comparison, training, tested, report)
         if added.plan is None:
             results = json.dumps(added.results(comparison.to_dict()), indent=2, allow_nan=False)

@@ -58,7 +58,8 @@ def describe(
                 f"{cosines['cosine_dy']:.3f} between the decisions' changes."
             )
         )
-    return "\n\n".join([*parts, wrapped(comparison.conclusion)])
+    closing = [comparison.conclusion, *wording.link_caution(comparison.undeclared_links)]
+    return "\n\n".join([*parts, *map(wrapped, closing)])
 
 
 def describe_audit(audit: Audit, name: str, notes: Sequence[str]) -> str:
@@ -103,6 +104,10 @@ def _game(game: Game, fixed_columns: Sequence[Any], is_default: bool) -> str:
         lines.append(
             f"  and {len(terms) - SHOWN_COLUMNS:,} more; --out saves them all in game.toml"
         )
+    formulas = [f"{key} = {formula}" for key, formula in game.derived.items()]
+    for kind, texts in (("derived", formulas), ("rule", game.rules)):
+        lines += [wrapped(f"{kind}: {text}", "  ") for text in texts[:SHOWN_COLUMNS]]
+        lines += [f"  and {len(texts) - SHOWN_COLUMNS:,} more"] * (len(texts) > SHOWN_COLUMNS)
     if fixed := [str(key) for key in fixed_columns]:
         lines.append(wrapped(f"fixed: {joined(fixed, SHOWN_COLUMNS)}", "  "))
     return "\n".join(lines)

@@ -45,10 +45,10 @@ def _pairs(
 def _changes(first: Simulation, second: Simulation) -> list[NDArray[Any]]:
     """Both policies' moves as vectors: numbers in reaches, and each switch of length 1."""
     vectors: list[list[NDArray[Any]]] = [[np.zeros(0)], [np.zeros(0)]]
-    for at, feature in first.setting.game.features.items():
+    for at in first.setting.game.features:
         for vector, each in zip(vectors, (first, second), strict=True):
             steps = each.moves._numbers[at] - first.table.numbers(at)
-            vector.append(np.nan_to_num(steps / feature.reach))
+            vector.append(np.nan_to_num(steps / first.setting.game.reaches(at)))
     for at, one in first.moves._codes.items():
         before, two = first.setting.codes(at), second.moves._codes[at]
         # Switches to different levels lie along different axes.

@@ -35,6 +35,8 @@ class Comparison:
     agreement: dict[str, float | None] = field(
         default_factory=lambda: {"cosine_dx": None, "cosine_dy": None}
     )
+    undeclared_links: list[dict[str, Any]] = field(default_factory=list)
+    """As an audit's."""
 
     @property
     def best_baseline(self) -> str:
@@ -84,4 +86,5 @@ class Comparison:
             "behavior": self.models["naive"].trained_for,
             "exact": self.exact,
             "conclusion": self.conclusion,
+            "undeclared_links": self.undeclared_links,
         }

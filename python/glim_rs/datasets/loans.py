@@ -29,10 +29,13 @@ def generate() -> pl.DataFrame:
     age = whole(np.clip(20 + 19 * np.exp(0.45 * sign(0.25)), 21, 80))
     history_share = 1 / (1 + np.exp(-0.8 * sign(0.35)))
     housing = np.array(["rent", "mortgage", "own"])[np.digitize(sign(0.4), [-0.2, 0.9])]
+    income = np.round(56_000 * np.exp(0.28 * sign(1.1)), -2)
+    debt_ratio = np.round(np.clip(0.33 - 0.08 * sign(1.0), 0.0, 1.0), 3)
     return pl.DataFrame(
         {
-            "income": np.round(56_000 * np.exp(0.28 * sign(1.1)), -2),
-            "debt_ratio": np.round(np.clip(0.33 - 0.08 * sign(1.0), 0.0, 1.0), 3),
+            "income": income,
+            "debt": np.round(debt_ratio * income, 1),
+            "debt_ratio": debt_ratio,
             "savings": np.round(np.maximum(9_000 + 3_000 * sign(1.2), 0.0), -1),
             "card_utilization": np.round(np.clip(0.45 - 0.15 * sign(1.25), 0.0, 1.0), 3),
             "open_accounts": whole(np.maximum(5 - 1.8 * sign(0.45), 0)),

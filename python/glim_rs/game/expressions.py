@@ -13,8 +13,8 @@ from glim_rs.errors import GlimError
 MAX_LENGTH, MAX_DEPTH = 4000, 100
 
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
-_MIRRORED = {ast.Gt: "<", ast.GtE: "<="}
+_COMPARISONS: dict[type, str] = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
+_MIRRORED: dict[type, str] = {ast.Gt: "<", ast.GtE: "<="}
 _OF_ONE = ("abs", "log", "log1p", "exp", "sqrt", "round", "floor")
 _FUNCTIONS = (*_OF_ONE, "min", "max", "old")
 # Python would change the spelling of some names that are not ASCII.
@@ -28,7 +28,7 @@ class Expression(NamedTuple):
     parts: tuple["Expression", ...] = ()
     value: Any = None
 
-    def names(self, old: bool = True) -> Iterator[str]:
+    def names(self, old: bool = True) -> Iterator[Any]:
         """The columns that it reads; without `old`, only those that it reads after the move."""
         if self.operation == "column" or (old and self.operation == "old"):
             yield self.value

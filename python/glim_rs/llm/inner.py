@@ -79,7 +79,7 @@ def move_example(people: Responses, row: int, qualified: bool | None = None) -> 
     changes = tuple(
         (name_of(layout.keys[index]), layout.cell(index, new))
         for index, (old, new) in enumerate(pairs)
-        if old != new
+        if old != new and index in people.published.movable
     )
     return Example(move_case(people, row).text, Answer(qualified, changes))
 

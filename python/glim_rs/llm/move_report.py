@@ -67,7 +67,8 @@ def _steps(people: Responses, rows: Sequence[int]) -> dict[Any, float]:
         for index, term in people.published.movable.items():
             old, new = people.before[row][index], people.exact_after[row][index]
             if isinstance(term, Feature) and isinstance(old, float) and isinstance(new, float):
-                steps[row, index] = (new - old) / term.reach
+                reach = term.reach * (abs(old) or 1 if term.relative else 1)
+                steps[row, index] = (new - old) / reach
             elif old != new:
                 steps[row, index, new] = 1.0
     return steps

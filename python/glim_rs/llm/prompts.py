@@ -137,6 +137,12 @@ def _moves(published: PublishedGame) -> str:
     lines = [
         f"{shown_name(published.layout.keys[i])}: {_term(t)}" for i, t in published.movable.items()
     ]
+    game = published.game
+    formulas = (quoted(f"{key} = {formula}") for key, formula in game.derived.items())
+    lines += [f"This column follows by itself: {formula}" for formula in formulas]
+    lines += [f"Every change must keep this rule: {quoted(rule)}" for rule in game.rules]
+    if any("old(" in text for text in (*game.derived.values(), *game.rules)):
+        lines.append("old(column) is its value before the change.")
     return "\n".join(lines) or "(none)"
 
 
@@ -147,11 +153,13 @@ def _term(term: Feature | Choice) -> str:
         prices = (f"to {quoted(level)} at price {number(p)}" for level, p in term.cost.items())
         return f"switch {', '.join(prices)}"
     parts = [
-        f"reach {number(term.reach)}",
+        f"reach {number(term.reach)}" + " times the size of its value" * term.relative,
         *[f"{term.direction} only"] * (term.direction != "both"),
     ]
     bounds = {"at least": term.lower, "at most": term.upper}
     parts += [f"{word} {number(value, 12)}" for word, value in bounds.items() if value is not None]
+    for words, values in (("only to", term.values), ("never from or to", term.codes)):
+        parts += [f"{words} {' or '.join(number(v, 12) for v in values or ())}"] * bool(values)
     return ", ".join(parts + ["whole steps"] * term.integer)
 
 

@@ -14,6 +14,7 @@ from glim_rs.behaviors import Behavior
 from glim_rs.errors import GlimError
 from glim_rs.game import Feature, Game
 from glim_rs.game.binding import BoundGame
+from glim_rs.game.formulas import with_derived
 from glim_rs.llm.cases import Cell, Layout, Row, decimals_of
 from glim_rs.policies import LinearPolicy
 from glim_rs.simulation import Simulation
@@ -45,12 +46,18 @@ class PublishedGame:
     def __init__(self, rule: Any, game: Game, table: Any, layout: Layout | None = None) -> None:
         if not isinstance(rule, LinearPolicy):
             raise GlimError("A language model needs a linear policy, which a prompt can spell out.")
+        for key in game._one_hots:
+            raise GlimError(
+                f"A language model cannot play the one-hot columns of the Choice {key!r}. Join them "
+                "into one column of levels."
+            )
         self.rule, self.game = rule, game
-        self._columns = columns = as_table(table, rule.columns)
+        self._columns = columns = self._table(table)
         weighted = {columns.position(key, "The policy"): key for key in rule.weights}
         movable = {columns.position(key, "The game"): term for key, term in game.features.items()}
         categories = {at for at, key in weighted.items() if isinstance(rule.weights[key], Mapping)}
-        self.layout = layout or _layout(columns, sorted(weighted | movable), categories)
+        shown = sorted({*weighted, *movable, *BoundGame(game, columns).formulas.positions})
+        self.layout = layout or _layout(columns, shown, categories)
         positions = [columns.position(key, "The policy") for key in self.layout.keys]
         self.weighted = {positions.index(at): key for at, key in weighted.items()}
         self.movable = {positions.index(at): term for at, term in movable.items()}
@@ -65,8 +72,11 @@ class PublishedGame:
     def on(self, table: Any) -> Self:
         """The same game and layout, on other rows."""
         other = copy.copy(self)
-        other._columns = as_table(table, self.rule.columns)
+        other._columns = self._table(table)
         return other
+
+    def _table(self, table: Any) -> Table:
+        return with_derived(as_table(table, self.rule.columns), self.game, self.rule.weights)
 
     def subset(self, rows: NDArray[np.bool_]) -> Self:
         return self.on(self._columns.take(rows))
@@ -98,7 +108,7 @@ class PublishedGame:
     def proposal(self, changes: Mapping[int, Mapping[int, Cell]]) -> pl.DataFrame:
         """From new cells by row and index. It is as wide as the table, which may have no names."""
         columns = self._columns
-        series = [pl.Series(str(key), [None] * len(self)) for key in columns.keys]
+        series = [pl.Series(str(key), [None] * len(self)) for key in columns.given_keys]
         for index, term in self.movable.items():
             at = columns.position(self.layout.keys[index], "The game")
             cells = [changes.get(row, {}).get(index) for row in range(len(self))]

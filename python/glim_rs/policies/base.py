@@ -60,9 +60,10 @@ class BoundPolicy:
             raise GlimError("The policy names one column twice, in two ways. Remove one.")
         levels = {at: found for at, key in keys.items() if (found := inputs[key]) is not None}
         # The policy's own order fixes the order of the sum, whatever the table's.
-        numeric = [*(at for at in keys if at not in levels), *sorted(set(also) - set(keys))]
+        own = {at: key for at, key in keys.items() if at not in levels}
+        numeric = [*own, *sorted(set(also) - set(own))]
         self.policy, self.table, self.schema = policy, table, Schema(numeric, levels)
-        self.core = policy._core([*map(keys.get, numeric)], [keys[at] for at in levels])
+        self.core = policy._core([*map(own.get, numeric)], [keys[at] for at in levels])
 
     def encode(self, threads: int | None) -> Buffers:
         buffers = self.table.encode(self.schema, threads)

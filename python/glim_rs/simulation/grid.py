@@ -39,7 +39,9 @@ class Grid:
         """How many points each row's grid has."""
         self.is_complete: NDArray[np.bool_] = exists & (values <= each).all(axis=1)
         """Whether a row's grid holds every move, as it can with integers and choices."""
-        if pricer.game.is_coupled and not pricer.game.has_free_directions:
+        if pricer.game.has_links or (
+            pricer.game.is_coupled and not pricer.game.has_free_directions
+        ):
             # Features can go further together than alone.
             self.is_complete[:] = False
 

@@ -1,5 +1,6 @@
 """Turns the moves that probing proposes into moves that the game allows, with their costs."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ _FITS = 6
 
 
 class Points(NamedTuple):
-    """One point a row: the values of the game's features, its choices' codes, and the cost."""
+    """One point a row: the values of the game's features, its choices' codes, and the cost. The
+    one-hot choices come last."""
 
     numbers: Vector
     codes: Codes
@@ -33,35 +35,53 @@ class MovePricer:
     def __init__(self, setting: Setting) -> None:
         self._setting, self._buffers = setting, setting.buffers
         game, schema, rows = setting.game, setting.schema, setting.table.rows
-        self.features = [game.features[at] for at in schema.numeric]
-        self.reach = np.array([feature.reach for feature in self.features])
+        self.features = [*game.features.values()]
+        self.reaches = np.reshape([*map(game.reaches, game.features)], (-1, rows)).T.copy()
+        self.reaches[~np.isfinite(self.reaches)] = 1
         self.width = len(setting.table.keys)
         self.targets = [
             np.flatnonzero(np.isfinite(game.prices(at, levels)))
             for at, levels in schema.levels.items()
-        ]
+        ] + [np.flatnonzero(np.isfinite(own.prices)) for own in game.one_hots.values()]
         numbers = np.array([*map(setting.table.numbers, schema.numeric)], dtype=np.float64)
         codes = np.array(self._buffers.codes, dtype=np.uint32)
-        self.start = Points(numbers.reshape(-1, rows).T, codes.reshape(-1, rows).T, np.zeros(rows))
+        self._cells = Points(numbers.reshape(-1, rows).T, codes.reshape(-1, rows).T, np.zeros(rows))
+        self.start = self._points(self._cells)
         self.game = setting.core_game
 
     def steps(self, rows: Rows, points: Points) -> Vector:
         """The change in each feature, in reaches."""
-        steps: Vector = (points.numbers - self.start.numbers[rows]) / self.reach
+        steps: Vector = (points.numbers - self.start.numbers[rows]) / self.reaches[rows]
         return np.nan_to_num(steps)
 
     def land(self, rows: Rows, steps: Vector, codes: Codes) -> Points:
         """The allowed points nearest to these steps from the start."""
-        return self.nearest(rows, self.start.numbers[rows] + steps * self.reach, codes)
+        return self.nearest(rows, self.start.numbers[rows] + steps * self.reaches[rows], codes)
 
     def nearest(self, rows: Rows, aims: Vector, codes: Codes) -> Points:
         """The allowed points nearest to these values."""
-        start, aims = self.start.at(rows), aims.clip(-1e30, 1e30)
-        setting, multipliers = self._setting, self._buffers.multipliers
+        return self._points(self._moved(rows, aims, codes))
+
+    def _points(self, cells: Points) -> Points:
+        """From all the columns that the core reads, of which the features are the first."""
+        place = self._setting.schema.numeric.index
+        one_hots = [
+            own.codes([cells.numbers[:, place(at)] for at in own.positions])
+            for own in self._setting.game.one_hots.values()
+        ]
+        codes = np.column_stack([cells.codes, *one_hots])
+        return Points(cells.numbers[:, : len(self.features)], codes, cells.cost)
+
+    def _moved(self, rows: Rows, aims: Vector, codes: Codes) -> Points:
+        """As `nearest`, with all the columns that the core reads."""
+        start, setting, multipliers = self._cells.at(rows), self._setting, self._buffers.multipliers
         scales = None if multipliers is None else multipliers[rows]
-        wanted = self._buffers.with_rows(aims, codes, None).core
+        codes, one_hots = np.hsplit(codes, [start.codes.shape[1]])
+        aims = np.hstack([aims.clip(-1e30, 1e30), one_hots])
+        names = [""] * aims.shape[1]
+        wanted = replace(self._buffers, names=names).with_rows(aims, codes, None).core
         here = self._buffers.with_rows(start.numbers, start.codes, scales).core
-        numbers, levels = np.empty(aims.shape), np.empty(codes.shape, np.uint32, order="F")
+        numbers, levels = np.empty(start.numbers.shape), np.empty(codes.shape, np.uint32, order="F")
         output: Any = (numbers, [], [*enumerate(levels.T)])
         rules = (setting.core_policy, setting.core_game, CoreFields("proposed", (), wanted))
         cost = here.respond(*rules, setting.epsilons, output)[1]
@@ -73,7 +93,7 @@ class MovePricer:
         if self.game.is_coupled and self.game.has_free_directions:
             # A step back in one feature pays for a step in another, so only the bounds limit it.
             return self.nearest(rows, np.full(start.numbers.shape, sign * np.inf), start.codes)[0]
-        for k, unit in enumerate(sign * np.eye(len(self.reach))):
+        for k, unit in enumerate(sign * np.eye(len(self.features))):
             # Bisects the logarithm of the step. The first try is exactly one reach.
             low, high = np.full(len(rows), -20.0), np.full(len(rows), 20.0)
             for _ in range(32):
@@ -106,15 +126,19 @@ class MovePricer:
 
     def submitted(self, rows: Rows, points: Points) -> Table:
         """The rows as they would be submitted."""
-        table = self._setting.submitted(*self.by_position(points), rows)
+        table = self._setting.submitted(*self.by_position(rows, points), rows)
         return as_table(table, self._setting.table.keys)
 
-    def by_position(self, points: Points) -> tuple[dict[int, Floats], dict[int, Codes]]:
+    def by_position(self, rows: Rows, points: Points) -> tuple[dict[int, Floats], dict[int, Codes]]:
+        """Every column that a move can change."""
         schema, columns = self._setting.schema, self._buffers.column
+        if self.game.has_links:
+            points = self._moved(rows, points.numbers, points.codes)
         numbers: dict[int, Any] = {
             at: points.numbers[:, k].astype(
                 np.float32 if is_single(columns(k).dtype) else np.float64
             )
             for k, at in enumerate(schema.numeric)
+            if at in self._setting.game.moved
         }
         return numbers, {at: points.codes[:, k].copy() for k, at in enumerate(schema.levels)}

@@ -172,7 +172,7 @@ class _Search:
 
     def _mutate(self, rows: Flags) -> None:
         pricer, random = self.pricer, self.random
-        width, choices = len(pricer.reach), len(pricer.targets)
+        width, choices = len(pricer.features), len(pricer.targets)
         all_steps, all_codes = [], []
         for _ in range(_BATCH):
             steps, codes = pricer.steps(self.rows, self.guide), self.guide.codes.copy()
@@ -198,7 +198,7 @@ class _Search:
 
     def _fresh(self, who: Flags) -> tuple[Vector, Codes]:
         pricer, random = self.pricer, self.random
-        steps, codes = random.normal(size=len(pricer.reach)), self.start.codes[who]
+        steps, codes = random.normal(size=len(pricer.features)), self.start.codes[who]
         for k, feature in enumerate(pricer.features):
             if feature.direction != "both":
                 steps[k] = abs(steps[k]) * (1 if feature.direction == "up" else -1)

@@ -26,8 +26,9 @@ class Setting:
         threads: int | None,
         scales: Vector | None = None,
     ) -> None:
-        bound = BoundPolicy(policy, table, also=game.features)
+        bound = BoundPolicy(policy, table, also=game.numeric)
         game.check(bound.schema)
+        game.check_rows()
         self.policy, self.game, self.table, self.schema = policy, game, table, bound.schema
         self.threads, self.scales = threads, scales
         self.buffers = bound.encode(threads).with_multipliers(game.multipliers(scales))
@@ -49,15 +50,9 @@ class Setting:
 
     def moved_type(self, index: int) -> np.dtype[Any]:
         """Of the schema's numeric column at `index`, once people have moved."""
-        dtype, feature = (
-            self.buffers.column(index).dtype,
-            self.game.features.get(self.schema.numeric[index]),
-        )
-        return (
-            dtype
-            if dtype.kind == "f" or feature is None or feature.integer
-            else np.dtype(np.float64)
-        )
+        dtype = self.buffers.column(index).dtype
+        is_kept = dtype.kind == "f" or self.game.moved.get(self.schema.numeric[index], True)
+        return dtype if is_kept else np.dtype(np.float64)
 
     def fields(self, behavior: Behavior, shown: Policy, responds: Flags | None) -> CoreFields:
         """The behavior as the core takes it, for people who see the policy `shown`."""
@@ -80,7 +75,7 @@ class Setting:
         numbers = {
             k: np.empty(buffers.rows, self.moved_type(k)) if matrix is None else matrix[:, k]
             for k, at in enumerate(numeric)
-            if at in self.game.features
+            if at in self.game.moved
         }
         codes = {
             k: np.empty_like(buffers.codes[k])
@@ -105,9 +100,9 @@ class Setting:
         index = {at: k for k, at in enumerate(self.schema.numeric)}
         for at, new in numbers.items():
             old = self.buffers.column(index[at])[part]
-            # A missing value is neither.
-            new_numbers[at] = (new < old) | (new > old), new
-            if self._types[at].kind != "f" and not self.game.features[at].integer:
+            # A move can give a value to a derived column, but never takes one away.
+            new_numbers[at] = (new != old) & (new == new), new
+            if self._types[at].kind != "f" and not self.game.moved[at]:
                 widened.add(at)
         for at, places in codes.items():
             changed = places != self.codes(at)[part]

@@ -10,6 +10,7 @@ from glim_rs.behaviors import Behavior, Network, ProposedMoves, Rational
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.game.binding import BoundGame
+from glim_rs.game.formulas import with_derived
 from glim_rs.model import Model
 from glim_rs.policies import Policy
 from glim_rs.policies.probed import ProbedPolicy
@@ -50,12 +51,21 @@ class Simulation:
         if (game := model.game if game is None else game) is None:
             what = "A bare policy" if model.verifier is None else "Your own model"
             raise GlimError(f"{what} needs a game. Pass one, such as Game.from_data(X).")
-        self.table, self.game = model.table(X), game
-        self.behavior = model.behavior_for(behavior)
-        bound, policy = BoundGame(game, self.table), model.policy
+        policy, table = model.policy, model.table(X)
+        if model.game is not None and isinstance(game, Game) and table.keys != table.given_keys:
+            # The model computes these columns itself, whatever the game says.
+            own = {key: model.game.derived[key] for key in table.keys[len(table.given_keys) :]}
+            game = dataclasses.replace(game, derived={**model.game.derived, **game.derived, **own})
+        if isinstance(game, Game) and game.derived and not model.is_probed:
+            table = with_derived(table, game, policy._inputs)
+        self.table, self.game, self.behavior = table, game, model.behavior_for(behavior)
+        bound = BoundGame(game, table)
         if isinstance(policy, ProbedPolicy):
-            policy = policy.rejecting_all(bound, self.table)
-        self.setting = Setting(policy, bound, self.table, threads, scales)
+            policy = policy.rejecting_all(bound, table)
+        else:
+            bound.formulas.check_used()
+        self.setting = Setting(policy, bound, table, threads, scales)
+        self.behavior._check_game(self.setting.core_game)
 
     def varied(
         self,

@@ -78,7 +78,7 @@ def probed(setting: Setting, verifier: Verifier, queries: int) -> Response:
         points.put(rows[holds], found.at(holds))
         status[rows[holds]] = STATUS["moved"]
     bounds = np.zeros(len(rejected))
-    return Response(status, points.cost, rejected, bounds, *pricer.by_position(points))
+    return Response(status, points.cost, rejected, bounds, *pricer.by_position(everyone, points))
 
 
 def _stricter(setting: Setting, rows: Rows, margin: float) -> Setting:

@@ -61,6 +61,11 @@ class Table(ABC):
         return vars(self) | {"_kept": {}}
 
     @property
+    def given_keys(self) -> list[Key]:
+        """Those of the user's own columns."""
+        return self.keys
+
+    @property
     def is_named(self) -> bool:
         return self.keys != list(range(len(self.keys)))
 

@@ -11,7 +11,7 @@ from glim_rs.checks import Key, joined, listing
 from glim_rs.errors import named, warn
 from glim_rs.game.binding import BoundGame
 from glim_rs.policies import LinearPolicy, MLPPolicy, Policy
-from glim_rs.tables import Vector
+from glim_rs.tables import Table, Vector
 from glim_rs.tables.buffers import Buffers, Schema, Summary
 from glim_rs.tables.schema import leave_out
 from glim_rs.tables.types import Numbers
@@ -37,14 +37,16 @@ class Layout:
 
     def __init__(
         self,
-        keys: Sequence[Key],
+        table: Table,
         schema: Schema,
         game: BoundGame,
         summaries: Sequence[Summary],
         sample: Buffers,
         many: bool,
     ) -> None:
-        self.keys, self.schema = tuple(keys), schema
+        self.keys, self.schema = tuple(table.keys), schema
+        self.columns = tuple(table.given_keys)
+        """Those that a later table must have."""
         scalings = [_center_and_spread(sample.column(k), s) for k, s in enumerate(summaries)]
         self.centers, self.spreads, is_extreme = np.reshape(scalings, (-1, 3)).T
         self._warn(game, summaries, is_extreme)
@@ -59,7 +61,7 @@ class Layout:
 
         self.fixed = np.ones(self.size, dtype=bool)
         """Which parameters belong to columns that nobody can change."""
-        self.fixed[: len(summaries)] = [at not in game.features for at in schema.numeric]
+        self.fixed[: len(summaries)] = [at not in game.moved for at in schema.numeric]
         for index, position in enumerate(schema.levels):
             self.fixed[self._span(index)] = position not in game.choices
         self.fixed[len(summaries) : dense] = self.fixed[self.gaps]
@@ -105,7 +107,7 @@ class Layout:
             key = keys[position]
             *known, other[key], missing[key] = parameters[self._span(index)].tolist()
             weights[key] = dict(zip(levels, known, strict=True))
-        return LinearPolicy(weights, bias, missing=missing, other=other, columns=keys)
+        return LinearPolicy(weights, bias, missing=missing, other=other, columns=self.columns)
 
     def _span(self, categorical_index: int) -> slice:
         return slice(self._offsets[categorical_index], self._offsets[categorical_index + 1])
@@ -118,7 +120,8 @@ class Layout:
                 extreme.append(
                     f"column {self.keys[at]!r} ({ends[abs(ends - self.centers[k]).argmax()]:g})"
                 )
-            if at in game.features and game.features[at].reach > 1e6 * self.spreads[k]:
+            feature = game.features.get(at)
+            if feature and not feature.relative and feature.reach > 1e6 * self.spreads[k]:
                 far.append(self.keys[at])
         if extreme:
             remedy = named("NaN, or missing= of read_table", "--missing")

@@ -9,8 +9,10 @@ import numpy as np
 
 from glim_rs import _core
 from glim_rs.behaviors import Network
+from glim_rs.errors import GlimError
 from glim_rs.game import Choice, Game
 from glim_rs.game.binding import BoundGame
+from glim_rs.game.formulas import with_derived
 from glim_rs.game.rules import default_features
 from glim_rs.tables import Flags, Table, Vector
 from glim_rs.tables.buffers import Buffers, Schema, Summary, merged_summaries
@@ -57,6 +59,8 @@ class TrainingSet:
         changes: Mapping[str, Any] | None = None,
         schema: Schema | None = None,
     ) -> None:
+        if isinstance(game, Game) and game.derived:
+            source = _with_formulas(source, game)
         self.source, self.classes, self.settings = source, classes, settings
         self.on_graph, head = isinstance(settings.behavior, Network), source.head
         self.progress: Progress | None = None
@@ -81,7 +85,8 @@ class TrainingSet:
         self.game = dataclasses.replace(game, **(changes or {}))
         spaced = self.rows.spaced(-(-source.rows // min(SAMPLE_ROWS, source.most_rows)))
         bound = BoundGame(self.game, head)
-        self.layout = Layout(head.keys, schema, bound, summaries, spaced.table, self.is_large)
+        self.layout = Layout(head, schema, bound, summaries, spaced.table, self.is_large)
+        settings.behavior._check_game(bound.core(schema))
         self._samples: dict[int, Batch[Buffers]] = {}
 
     @property
@@ -191,7 +196,9 @@ class TrainingSet:
         survey = Survey(self.source)
         named_levels = {at: choice.named_levels for at, choice in game.choices.items()}
         excluded = [] if game.cost_position is None else [game.cost_position]
-        schema = survey.schema(game.features, named_levels, excluded)
+        if game.cost_position in game.numeric:
+            raise GlimError("In training, no formula or rule can read the cost_column. Copy it.")
+        schema = survey.schema(game.numeric, named_levels, excluded)
         if not self.on_graph:
             survey.warn_of_leaks(schema)
         return schema
@@ -199,6 +206,19 @@ class TrainingSet:
     def _summaries(self, without: Vector | None) -> list[Summary]:
         """`without` are factors by class, to be taken out of the rows' weights."""
         return self.rows.total(partial(_summarize, self.on_graph, without), merged_summaries)
+
+
+def _with_formulas(rows: Stream[Table], game: Game) -> Stream[Table]:
+    """A derived column that the table lacks is a feature too."""
+    if (head := with_derived(rows.head, game, game.derived)) is rows.head:
+        return rows
+    if rows.whole is not None:
+        return Stream.of(dataclasses.replace(rows.whole, table=head))
+    return dataclasses.replace(rows, head=head, batches=rows.map(partial(_extended, game)))
+
+
+def _extended(game: Game, rows: Batch[Table]) -> Batch[Table]:
+    return dataclasses.replace(rows, table=with_derived(rows.table, game, game.derived))
 
 
 def _encoded(
@@ -209,7 +229,9 @@ def _encoded(
     are_many: bool,
     table: Table,
 ) -> Buffers:
-    multipliers = BoundGame(game, table).multipliers(scales)
+    bound = BoundGame(game, table)
+    bound.check_rows()
+    multipliers = bound.multipliers(scales)
     return table.encode(schema, threads, compact=are_many).with_multipliers(multipliers)
 
 

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use glim_core::cost;
 use glim_core::cost::Combination;
-use glim_core::game::{self, Choice, Feature};
+use glim_core::formula::Node;
+use glim_core::game::{self, Choice, Condition, Feature, Links, OneHot, Relation};
 
 use glim_core::policy::{self, Given, Rule};
 
@@ -16,8 +17,38 @@ use crate::runtime::{GlimError, raise, values};
 #[pyclass(frozen)]
 pub struct Game(pub game::Game);
 
-/// (column, rank, reach, lower, upper, direction, integer)
-type FeatureFields = (usize, usize, f64, f64, f64, String, bool);
+/// (column, rank, reach, lower, upper, direction, integer, relative, values, codes)
+type FeatureFields = (usize, usize, f64, f64, f64, String, bool, bool, Vec<f64>, Vec<f64>);
+
+/// (one-hot choices as (columns, prices), nodes as (operation, parts, value), conditions as
+/// (relation, parts), rules)
+type LinkFields = (Vec<(Vec<usize>, Vec<f64>)>, NodeFields, Vec<(String, Vec<usize>)>, Vec<usize>);
+pub type NodeFields = Vec<(String, Vec<usize>, f64)>;
+
+pub fn nodes_of(fields: &NodeFields) -> glim_core::Result<Vec<Node>> {
+    fields.iter().map(|(name, parts, value)| Node::named(name, parts, *value)).collect()
+}
+
+fn links_of(
+    features: &[Feature],
+    (one_hots, nodes, conditions, rules): LinkFields,
+) -> glim_core::Result<Links> {
+    let one_hot =
+        |(columns, prices)| OneHot { choice: Choice { column: 0, rank: 0, prices }, columns };
+    let condition = |(name, parts): (String, Vec<usize>)| match (name.as_str(), &parts[..]) {
+        ("<=", &[a, b]) => Condition::Compare(a, Relation::AtMost, b),
+        ("<", &[a, b]) => Condition::Compare(a, Relation::Less, b),
+        ("==", &[a, b]) => Condition::Compare(a, Relation::Equal, b),
+        ("or", _) => Condition::Any(parts),
+        _ => Condition::All(parts),
+    };
+    let variables = (features.to_vec(), one_hots.into_iter().map(one_hot).collect());
+    Links::new(
+        variables,
+        nodes_of(&nodes)?,
+        (conditions.into_iter().map(condition).collect(), rules),
+    )
+}
 
 #[pymethods]
 impl Game {
@@ -28,24 +59,42 @@ impl Game {
         cost: &str,
         cost_weights: Vec<f64>,
         cost_scale: f64,
+        links: LinkFields,
     ) -> PyResult<Self> {
         let cost = cost::named(cost, features.len(), cost_weights).map_err(raise)?;
-        let feature =
-            |(column, rank, reach, lower, upper, direction, integer): FeatureFields| Feature {
-                column,
-                rank,
-                reach,
-                lower,
-                upper,
-                can_rise: direction != "down",
-                can_fall: direction != "up",
-                step: f64::from(integer),
-                gap_column: None,
-            };
+        let feature = |(
+            column,
+            rank,
+            reach,
+            lower,
+            upper,
+            direction,
+            integer,
+            is_relative,
+            values,
+            codes,
+        ): FeatureFields| Feature {
+            rank,
+            can_rise: direction != "down",
+            can_fall: direction != "up",
+            step: f64::from(integer),
+            is_relative,
+            values,
+            codes,
+            ..Feature::new(column, reach, lower, upper)
+        };
         let features = features.into_iter().map(feature).collect();
         let choices =
             choices.into_iter().map(|(column, rank, prices)| Choice { column, rank, prices });
-        game::Game::new(features, choices.collect(), cost, cost_scale).map(Self).map_err(raise)
+        let game = game::Game::new(features, choices.collect(), cost, cost_scale).map_err(raise)?;
+        let links = links_of(&game.features, links).map_err(raise)?;
+        Ok(Self(game.with_links(links)))
+    }
+
+    /// Whether the columns cannot be searched each by itself.
+    #[getter]
+    fn has_links(&self) -> bool {
+        self.0.links.is_some()
     }
 
     /// Twice a move costs `2 ** degree` times as much.

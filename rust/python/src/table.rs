@@ -1,5 +1,6 @@
 //! A table that borrows NumPy's memory, and what is computed row by row over it.
 
+use glim_core::formula::formula_rows;
 use glim_core::parallel::Workers;
 use glim_core::policy::Kind;
 use glim_core::table::{self, Category, Column, Numbers};
@@ -8,7 +9,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::responses::{BehaviorFields, OutputArrays, Responses, respond};
-use crate::rules::{Game, Policy};
+use crate::rules::{Game, NodeFields, Policy, nodes_of};
 use crate::runtime::{Progress, Vector, extract_by_dtype, raise, run, values};
 
 enum Values<'py> {
@@ -181,6 +182,13 @@ impl Table {
         let width = self.names.len() + self.categories.len();
         self.per_row(py, width, |workers, table, out| {
             search::trees::best_moves(workers, table, (&game.0, trees_of(policy)?), out)
+        })
+    }
+
+    /// Each row's value of the last node, which reads only given columns.
+    fn formula<'py>(&self, py: Python<'py>, nodes: NodeFields) -> PyResult<Vector<'py>> {
+        self.per_row(py, 1, |workers, table, out| {
+            formula_rows(workers, table, &nodes_of(&nodes)?, out)
         })
     }
 

@@ -1,7 +1,7 @@
 """The data sets of the reproduction, each under a label that says what was really at hand."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,9 @@ def open_source(name: str) -> Source:
     rules = read_game_file(found.game_file)
     table = found.table.head(STAND_IN_ROWS) if name == STAND_IN else found.table
     rows = labeled(table, rules.label, rules.favorable, rules.ignore)
-    return Source(name, rows, found.test, expanded(rules.game, rows.features), found.edges)
+    # Neither the paper's games nor the baselines for speed have rules between columns.
+    game = replace(expanded(rules.game, rows.features), rules=())
+    return Source(name, rows, found.test, game, found.edges)
 
 
 def fingerprint(name: str) -> str | None:

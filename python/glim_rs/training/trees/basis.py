@@ -77,11 +77,12 @@ def _steps(column: Vector, spread: float, feature: Feature | None) -> Vector:
     steps = [np.quantile(values, grid, method="lower") for values in (column, distinct)]
     least = spread / (2 * STEPS_A_REACH)
     if feature is not None:
+        reach = feature.reach * (max(np.abs(column).mean(), least) if feature.relative else 1)
         lower = -np.inf if feature.lower is None else min(feature.lower, distinct[0])
         upper = np.inf if feature.upper is None else max(feature.upper, distinct[-1])
-        low, high = np.quantile(column, [0.02, 0.98]) + 1.5 * feature.reach * np.array([-1, 1])
+        low, high = np.quantile(column, [0.02, 0.98]) + 1.5 * reach * np.array([-1, 1])
         low, high = max(low, lower), min(high, upper)
-        count = min(MOST_STEPS, int((high - low) / feature.reach * STEPS_A_REACH) + 1)
+        count = min(MOST_STEPS, int((high - low) / reach * STEPS_A_REACH) + 1)
         lattice = np.linspace(low, high, count + 1)
         steps.append(np.rint(lattice) if feature.integer else lattice)
     return _thinned(np.concatenate(steps), least)

@@ -23,7 +23,7 @@ def descend(
     training: TrainingSet, parts: Sequence[LeafBasis], bias: float, rows: TreeRows, stage: str
 ) -> TreePolicy:
     layout, trees = training.layout, [part.tree for part in parts]
-    start = TreePolicy(layout.inputs, trees, bias, columns=layout.keys, effort=EFFORT)
+    start = TreePolicy(layout.inputs, trees, bias, columns=layout.columns, effort=EFFORT)
     basis = sparse.block_diag([part.basis for part in parts], format="coo")
     roots = np.cumsum([0, *(len(tree.value) for tree in trees)])
     owners = np.searchsorted(roots, basis.row, side="right") - 1

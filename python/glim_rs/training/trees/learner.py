@@ -24,11 +24,13 @@ class Learner:
     Attributes:
         columns: Those of its matrix; by default the rows' inputs. Any others are blank.
         favorable: The class, 0 or 1, that it knows the qualified rows by.
+        hidden: Columns that are always blank.
     """
 
     model: Any
     columns: Sequence[Key] | None = None
     favorable: int = 1
+    hidden: Collection[Key] = ()
 
     def grow(self, layout: Layout, rows: TreeRows, without: Collection[Key] = ()) -> TreePolicy:
         """Fit a copy on all columns but those in `without`."""
@@ -36,7 +38,7 @@ class Learner:
         shown = {key: inputs.get(key) for key in self.columns or inputs}
         matrix, places = np.zeros((rows.rows, len(shown))), {key: k for k, key in enumerate(shown)}
         for key, values in zip(inputs, cells, strict=True):
-            if key not in without and not np.isnan(values).all():
+            if key not in without and key not in self.hidden and not np.isnan(values).all():
                 matrix[:, places[key]] = values
         is_category = [levels is not None for levels in shown.values()]
         found = tree_policy(self._fitted(matrix, is_category, rows), shown)
@@ -51,7 +53,7 @@ class Learner:
         order[[places[key] for key in inputs]] = range(len(inputs))
         sign = 1 if self.favorable else -1
         trees = [replace(t, column=order[t.column], value=sign * t.value) for t in found.trees]
-        return TreePolicy(inputs, trees, sign * found.bias, columns=layout.keys)
+        return TreePolicy(inputs, trees, sign * found.bias, columns=layout.columns)
 
     def _fitted(self, matrix: Any, is_category: list[bool], rows: TreeRows) -> Any:
         model = clone(self.model)

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from glim_rs import _core
 from glim_rs.behaviors import Rational
+from glim_rs.game.binding import BoundGame
 from glim_rs.policies import LinearPolicy, TreePolicy
 from glim_rs.training.affordable import Populations, Scorer
 from glim_rs.training.cutoff import by_simulation
@@ -65,8 +66,8 @@ class TreeTrainer(LinearTrainer):
     def fixed_only(self) -> Fit | None:
         if not self.layout.fixed[:-1].any():
             return None
-        table, game = self.training.source.head, self.training.game
-        movable = [table.keys[table.position(key, "The game")] for key in game.features]
+        game = BoundGame(self.training.game, self.training.source.head)
+        movable = [self.layout.keys[at] for at in (*game.moved, *game.choices)]
         return self._validated(self._learner.grow(self.layout, self._fitting, without=movable))
 
     @cached_property

@@ -2,6 +2,7 @@
 
 use super::{Outcomes, Setting, Status};
 use crate::Result;
+use crate::game::Person;
 use crate::policy::{Policy, finite_score};
 use crate::simd::{LANES, Lanes, Rows};
 use crate::table::Tile;
@@ -12,17 +13,35 @@ pub struct AllowedMoves<'a> {
     moved: [bool; LANES],
     cost: Lanes<f64>,
     taken: Vec<f64>,
+    /// Present in a game with links.
+    person: Option<Person>,
 }
 
 impl<'a> AllowedMoves<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
         let taken = vec![0.0; setting.game.features.len()];
-        Self { setting, moved: [false; LANES], cost: Lanes::zero(), taken }
+        let person = Person::new(setting.game, setting.epsilons);
+        Self { setting, moved: [false; LANES], cost: Lanes::zero(), taken, person }
     }
 
-    /// Moves each feature to the allowed value nearest `aim(feature, value)`; NaN means stay.
+    /// Moves each feature to the allowed value nearest `aim(feature, value)`; NaN means stay. The
+    /// levels of one-hot choices count on from the features. A move that breaks a rule is shortened.
     pub fn shift(&mut self, tile: &mut Tile<f64>, lane: usize, aim: impl Fn(usize, f64) -> f64) {
         let game = self.setting.game;
+        if let Some(person) = &mut self.person {
+            person.open(tile.view(), lane);
+            let allowed = |(k, &from): (usize, &f64)| match aim(k, from) {
+                to if k < game.features.len() => person.nearest(k, to),
+                to if to >= 0.0 && person.price(k, to.floor()).is_some() => to.floor(),
+                _ => from,
+            };
+            let mut x: Vec<f64> = person.start.iter().enumerate().map(allowed).collect();
+            person.retreat(&mut x);
+            person.changes(&x, |column, value| tile.numbers[column][lane] = value);
+            self.moved[lane] |= x != person.start;
+            self.cost[lane] += person.total_cost(&x) / person.budget;
+            return;
+        }
         for (k, feature) in game.features.iter().enumerate() {
             let from = tile.numbers[feature.column][lane];
             let to = self.setting.stored(feature.column, feature.nearest(from, aim(k, from)));

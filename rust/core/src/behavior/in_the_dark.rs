@@ -8,6 +8,7 @@ use crate::parallel::Workers;
 use crate::policy::{Linear, Policy, score_rows};
 use crate::random::Random;
 use crate::search::linear::RowSolver;
+use crate::search::linked::LinkedLine;
 use crate::simd::{LANES, Lanes, Rows, vectorized};
 use crate::table::{Scaling, Table, Tile, summarize};
 
@@ -47,6 +48,7 @@ pub struct InTheDark<'a> {
     svm: Svm,
     guess: Linear,
     aims: Vec<f64>,
+    linked: Option<LinkedLine<'a>>,
     moves: AllowedMoves<'a>,
 }
 
@@ -68,6 +70,7 @@ impl<'a> InTheDark<'a> {
             svm: Svm::new(pool.table.tile(), samples),
             guess: Linear::new(zeros(width), zeros(width), levels.collect(), 0.0)?,
             aims: zeros(setting.game.features.len()),
+            linked: LinkedLine::new(setting.workers, setting.game, setting.epsilons),
             moves: AllowedMoves::new(setting),
         })
     }
@@ -121,6 +124,16 @@ impl Responder for InTheDark<'_> {
             let gap =
                 if self.learn(rows.at(lane)) { -self.guess.score_lane(tile, lane) } else { 0.0 };
             if !(gap > 0.0 && gap.is_finite()) {
+                continue;
+            }
+            if let Some(line) = &mut self.linked {
+                let found =
+                    line.cheapest(&self.guess, (&mut tile.clone(), &mut tile.clone()), lane, 0.0);
+                open.extend((!found.proven).then_some((lane, found.bound)));
+                let (_, x, levels) = line.found();
+                self.moves.shift(tile, lane, |k, _| x[k]);
+                let switches = levels.iter().take(self.setting.game.choices.len()).enumerate();
+                switches.for_each(|(choice, &level)| self.moves.switch(tile, lane, choice, level));
                 continue;
             }
             let mut solver =

@@ -1,6 +1,7 @@
 //! How people respond. A behavior changes one tile at a time; [`respond`] does the rest.
 
 mod against_line;
+mod against_links;
 mod against_mlp;
 mod against_trees;
 mod allowed_moves;
@@ -25,10 +26,12 @@ use crate::parallel::{Workers, block_rows, blocks};
 use crate::policy::{Kind, Policy, finite_score};
 use crate::search::Found;
 use crate::search::linear::check_slopes;
+use crate::search::linked::{Effort, LinkedLine, LinkedMlp};
 use crate::simd::{LANES, Lanes, Rows, tiles};
 use crate::table::{Output, Table, Tile};
 use crate::{Error, Result, ensure};
 use against_line::AgainstLine;
+use against_links::AgainstLinkedLine;
 use against_mlp::AgainstMlp;
 use against_trees::AgainstTrees;
 
@@ -190,9 +193,18 @@ impl<'a> Behavior<'a> {
         policy: &'a dyn Policy,
     ) -> Result<Box<dyn Responder + 'a>> {
         let planner = || -> Box<dyn Planner> {
+            let Setting { workers, game, epsilons, .. } = setting;
             match policy.kind() {
-                Kind::Linear(linear) => Box::new(AgainstLine::new(setting, linear)),
-                Kind::Mlp(mlp) => Box::new(AgainstMlp::new(setting, mlp)),
+                Kind::Linear(policy) => match LinkedLine::new(workers, game, epsilons) {
+                    Some(line) => Box::new(AgainstLinkedLine { setting, policy, line }),
+                    None => Box::new(AgainstLine::new(setting, policy)),
+                },
+                Kind::Mlp(mlp) => {
+                    match LinkedMlp::new(workers, (game, epsilons), mlp, Effort::Local) {
+                        Some(linked) => Box::new(linked),
+                        None => Box::new(AgainstMlp::new(setting, mlp)),
+                    }
+                }
                 Kind::Trees(trees) => Box::new(AgainstTrees::new(setting, trees)),
             }
         };

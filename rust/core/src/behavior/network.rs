@@ -37,6 +37,7 @@ impl Rounds {
             [graph.nodes(), responds.len()] == [nodes; 2],
             "the graph needs a node for each row"
         );
+        ensure!(game.links.is_none(), "the Network behavior cannot honor linked columns");
         let (mut own, mut best) = (vec![0.0; nodes], vec![0.0; nodes]);
         score_rows(workers, table, policy, &mut own)?;
         game.check(table)?;

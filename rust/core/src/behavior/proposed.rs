@@ -9,7 +9,8 @@ use crate::{Result, ensure};
 
 pub struct Proposed<'a> {
     policy: &'a dyn Policy,
-    /// A numeric column for each feature of the game, and a categorical one for each choice.
+    /// A numeric column for each feature of the game and for the level of each one-hot choice, and a
+    /// categorical one for each other choice.
     proposals: &'a Table<'a>,
     wanted: Tile<f64>,
     moves: AllowedMoves<'a>,
@@ -18,8 +19,9 @@ pub struct Proposed<'a> {
 impl<'a> Proposed<'a> {
     pub fn new(setting: Setting<'a>, policy: &'a dyn Policy, proposals: &'a Table) -> Result<Self> {
         let game = setting.game;
+        let variables = game.links.as_ref().map_or(game.features.len(), |links| links.each.len());
         ensure!(
-            (proposals.rows(), proposals.width()) == (setting.table.rows(), game.features.len())
+            (proposals.rows(), proposals.width()) == (setting.table.rows(), variables)
                 && game.choices.iter().map(|choice| choice.prices.len()).eq(proposals.levels()),
             "the proposed moves do not fit the game"
         );

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use crate::parallel::{Workers, block_rows, blocks};
 use crate::simd::{LANES, Lanes, Rows, tiles, write_rows};
-use crate::table::{Table, Tile};
+use crate::table::{Table, Tile, map_rows};
 use crate::{Error, Result, ensure};
 
 #[derive(Clone, Copy)]
@@ -75,28 +75,6 @@ pub fn slope_rows(
             finite_score(policy, &tile, &rows)?;
             policy.slopes(&tile, &mut slopes);
             write_rows(&slopes, &rows, block.start, out);
-        }
-        Ok(())
-    };
-    workers.fold(parts, fill, drop)
-}
-
-/// Fills `out` with one number a row, from a tile function that `worker` makes for each block.
-pub fn map_rows<F: FnMut(&Tile<f64>, &Rows) -> Result<Lanes<f64>>>(
-    workers: &Workers,
-    table: &Table,
-    out: &mut [f64],
-    worker: impl Fn() -> F + Sync,
-) -> Result<()> {
-    ensure!(out.len() == table.rows(), "the output must have one entry a row");
-    let parts = blocks(table.rows()).zip(out.chunks_mut(block_rows(table.rows())));
-    let fill = |(block, out): (Range<usize>, &mut [f64])| {
-        let (mut tile, mut function) = (table.tile(), worker());
-        for (span, out) in tiles(block).zip(out.chunks_mut(LANES)) {
-            let rows = Rows::span(&span);
-            workers.check()?;
-            table.load(&rows, &mut tile);
-            out.copy_from_slice(&function(&tile, &rows)?.0[..span.len()]);
         }
         Ok(())
     };

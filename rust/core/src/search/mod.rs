@@ -1,6 +1,7 @@
 //! The inner problem: one person's cheapest accepted move, or their best affordable score.
 
 pub mod linear;
+pub mod linked;
 pub mod mlp;
 pub mod trees;
 

@@ -53,7 +53,7 @@ prop_compose! {
         (can_rise, can_fall) in select(&[(true, true), (true, true), (true, false), (false, true)]),
         step in select(&[1.0, 1.0, 0.0]),
     ) -> Feature {
-        Feature { column: 0, rank: 0, reach, lower, upper, can_rise, can_fall, step, gap_column: None }
+        Feature { column: 0, rank: 0, reach, lower, upper, can_rise, can_fall, step, ..Feature::new(0, 1.0, 0.0, 0.0) }
     }
 }
 
@@ -230,7 +230,7 @@ fn a_coupled_search_finishes_where_an_optimum_lies_on_a_bound() {
         can_rise: true,
         can_fall: true,
         step,
-        gap_column: None,
+        ..Feature::new(0, 1.0, 0.0, 0.0)
     };
     let features = [1.0, 0.0, 1.0].into_iter().enumerate().map(feature).collect();
     let game = Game::new(features, vec![], named("mahalanobis", WIDTH, matrix).unwrap(), 1.0);

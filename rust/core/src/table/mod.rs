@@ -1,9 +1,11 @@
 //! Borrowed views of the user's columns, read a tile at a time. Nothing here copies a table.
 
 mod output;
+mod rows;
 mod summary;
 
 pub use output::{Output, ValuesMut};
+pub use rows::map_rows;
 pub use summary::{Summary, summarize};
 
 use crate::simd::{LANES, Lanes, Real, Rows, prefetch, read_rows, vectorized};

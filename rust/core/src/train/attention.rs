@@ -218,7 +218,8 @@ fn inner_attention(objective: &Objective, slots: &Slots) -> LinearAttention {
     let (game, offsets) = (&objective.game, objective.design.offsets());
     let numbers = game.features.iter().map(|feature| (feature.column, feature.reach));
     let levels = game.choices.iter().flat_map(|c| offsets[c.column]..offsets[c.column + 1]);
-    let movable = numbers.chain(levels.map(|k| (k, 1.0)));
+    let derived = game.moved_columns().skip(game.features.len());
+    let movable = numbers.chain(derived.chain(levels).map(|k| (k, 1.0)));
     let entries = movable.map(|(k, reach)| (slots.direction + k, slots.parameters + k, reach));
     uniform_attention(slots, Sparse::new(entries))
 }
@@ -325,8 +326,8 @@ impl<T: Real> TokenWise<T> for Rows<'_> {
                     }
                     value[numbers.len()..slots.count - 1].fill(Lanes::zero());
                     (value[slots.count - 1], value[slots.count]) = (both, loss);
-                    for (feature, &change) in game.features.iter().zip(&best_affordable.changes) {
-                        value[feature.column] += responding * change;
+                    for (column, &change) in game.moved_columns().zip(&best_affordable.changes) {
+                        value[column] += responding * change;
                     }
                 },
             );

@@ -62,8 +62,8 @@ impl Objective<'_> {
             for (moved, share) in shares.into_iter().filter(|part| part.1 > 0.0) {
                 columns[..dense].copy_from_slice(&state.tile.numbers);
                 if moved {
-                    let changes = self.game.features.iter().zip(&state.best_affordable.changes);
-                    changes.for_each(|(feature, &change)| columns[feature.column] += change);
+                    let changes = self.game.moved_columns().zip(&state.best_affordable.changes);
+                    changes.for_each(|(column, &change)| columns[column] += change);
                     state.switch_levels();
                 }
                 if diagonal {

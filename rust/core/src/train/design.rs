@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::game::Game;
+use crate::game::{Game, Unit};
 use crate::parallel::blocks;
 use crate::policy::Linear;
 use crate::simd::{Lanes, Real, Rows, tiles, vectorized};
@@ -82,16 +82,22 @@ impl<'a> Design<'a> {
     pub fn standardize(&self, game: &Game) -> Result<Game> {
         game.check(self.table)?;
         let mut game = game.clone();
+        let unit = |(column, &scaling): (usize, &Scaling)| {
+            let gap = self.gaps.iter().position(|&other| other == column);
+            Unit { scaling, gap_column: gap.map(|gap| self.table.width() + gap) }
+        };
+        let units: Vec<Unit> = self.scalings.iter().enumerate().map(unit).collect();
         for feature in &mut game.features {
-            let Scaling { center, factor } = self.scalings[feature.column];
+            let Unit { scaling: Scaling { center, factor }, gap_column } = units[feature.column];
             feature.lower = (feature.lower - center) * factor;
             feature.upper = (feature.upper - center) * factor;
             feature.reach *= factor;
             feature.step *= factor;
-            let gap = self.gaps.iter().position(|&column| column == feature.column);
-            feature.gap_column = gap.map(|gap| self.table.width() + gap);
+            feature.codes.iter_mut().for_each(|code| *code = (*code - center) * factor);
+            (feature.gap_column, feature.code_slack) = (gap_column, 1e-6);
         }
-        Game::new(game.features, game.choices, game.cost, game.cost_scale)
+        let checked = Game::new(game.features, game.choices, game.cost, game.cost_scale)?;
+        Ok(Game { links: game.links, units, ..checked })
     }
 
     pub fn tile<T: Real>(&self) -> Tile<T> {

@@ -7,6 +7,7 @@ use super::adam::Adam;
 use super::objective::{Objective, Sums};
 use crate::parallel::Workers;
 use crate::policy::Mlp;
+use crate::search::linked::{self, LinkedMlp};
 use crate::search::mlp::{Ascent, Effort};
 use crate::simd::{LANES, Lanes, Rows, Tally, logistic, vectorized};
 use crate::table::Tile;
@@ -56,17 +57,18 @@ impl Objective<'_> {
         let mut total = Sums::zero(parameters.len());
         workers.fold(
             rows.chunks(ROWS_A_TASK),
-            |rows| Ok(self.mlp_rows(&policy, rows)),
+            |rows| Ok(self.mlp_rows(workers, &policy, rows)),
             |part| total.add(&part),
         )?;
         Ok(total)
     }
 
-    fn mlp_rows(&self, policy: &Mlp, rows: &[usize]) -> Sums {
+    fn mlp_rows(&self, workers: &Workers, policy: &Mlp, rows: &[usize]) -> Sums {
         let (design, game) = (&self.design, &self.game);
         let mut backward = Backward::new(self, policy);
         let (mut ascent, mut tile) =
             (Ascent::new(game, policy, Effort::Light), design.tile::<f64>());
+        let mut linked = LinkedMlp::new(workers, (game, &[]), policy, linked::Effort::Relaxed);
         for rows in rows.chunks(LANES).map(Rows::of) {
             design.load_rows(&rows, &mut tile.numbers, &mut tile.codes, &mut tile.multiplier);
             let (sign, weight) = design.labels_of(&rows);
@@ -74,7 +76,10 @@ impl Objective<'_> {
             if self.participation < 1.0 {
                 backward.add(&tile, sign, weight * (1.0 - self.participation));
             }
-            if self.participation > 0.0 {
+            if let Some(linked) = linked.as_mut().filter(|_| self.participation > 0.0) {
+                let peak = linked.highest(&tile, [true; LANES], Lanes::splat(f64::INFINITY));
+                backward.add(&peak.tile, sign, weight * self.participation);
+            } else if self.participation > 0.0 {
                 ascent.run(&tile, None);
                 for (feature, u) in game.features.iter().zip(&ascent.found.u) {
                     tile.numbers[feature.column] += u.map(f64::from) * feature.reach;

@@ -187,8 +187,8 @@ impl<'a> Objective<'a> {
         let mut gradient = vec![0.0; self.design.parameters()];
         let mut dense = vec![Tally::<T>::default(); self.design.dense()];
         let mut feature_of = vec![None; dense.len()];
-        for (k, feature) in self.game.features.iter().enumerate() {
-            feature_of[feature.column] = responds.then_some(k);
+        for (k, column) in self.game.moved_columns().enumerate() {
+            feature_of[column] = responds.then_some(k);
         }
         let mut choice_of = vec![None; offsets.len() - 1];
         for (k, choice) in self.game.choices.iter().enumerate() {

@@ -59,7 +59,7 @@ fn the_gradient_of_an_mlp_agrees_with_finite_differences() {
         can_rise: true,
         can_fall: true,
         step: 0.0,
-        gap_column: None,
+        ..Feature::new(0, 1.0, 0.0, 0.0)
     };
     let choice = Choice { column: 0, rank: 1, prices: vec![0.3, 0.3, f64::INFINITY] };
     let game =

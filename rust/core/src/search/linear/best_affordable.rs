@@ -5,13 +5,15 @@ use super::{RowSolver, WaterFilling, check_slopes};
 use crate::Result;
 use crate::game::{BUDGET_SLACK, Game};
 use crate::parallel::Workers;
-use crate::policy::{Linear, finite_score, map_rows};
+use crate::policy::{Linear, finite_score};
+use crate::search::linked::{Effort, LinkedLine};
 use crate::simd::{LANES, Lanes, Real, Rows};
-use crate::table::{Table, Tile, TileView};
+use crate::table::{Table, Tile, TileView, map_rows};
 
 enum Method<'a, T> {
     Tiles { filling: WaterFilling<T>, menus: Menus, frontiers: Vec<Frontier> },
     Rows(Box<RowSolver<'a>>),
+    Linked(Box<LinkedLine<'a>>, Linear, Effort),
 }
 
 pub struct BestAffordable<'a, T> {
@@ -20,7 +22,7 @@ pub struct BestAffordable<'a, T> {
     method: Method<'a, T>,
     /// Whether `changes` and `levels` need not be filled.
     gains_only: bool,
-    /// The change of each of the game's features.
+    /// The change of each of [`Game::moved_columns`].
     pub changes: Vec<Lanes<T>>,
     /// The level that each of the game's choices ends at.
     pub levels: Vec<Lanes<T>>,
@@ -39,11 +41,13 @@ impl<'a, T: Real> BestAffordable<'a, T> {
         let filling = WaterFilling::new(game, &policy.weights, most_budget);
         let menus = Menus::new(game, &policy.levels);
         let is_simple = (relaxed || !game.has_whole_steps()) && !menus.are_large;
-        let method = match filling.filter(|_| is_simple) {
-            Some(filling) => {
+        let effort = if relaxed { Effort::Relaxed } else { Effort::Proof(0.2) };
+        let method = match (LinkedLine::new(workers, game, &[]), filling.filter(|_| is_simple)) {
+            (Some(line), _) => Method::Linked(Box::new(line), policy.clone(), effort),
+            (None, Some(filling)) => {
                 Method::Tiles { filling, menus, frontiers: vec![Frontier::default(); LANES] }
             }
-            None => Method::Rows(Box::new(RowSolver::new(workers, game, policy, relaxed))),
+            (None, None) => Method::Rows(Box::new(RowSolver::new(workers, game, policy, relaxed))),
         };
         let lanes = |count| vec![Lanes::zero(); count];
         Self {
@@ -51,7 +55,7 @@ impl<'a, T: Real> BestAffordable<'a, T> {
             game,
             method,
             gains_only: false,
-            changes: lanes(game.features.len()),
+            changes: lanes(game.moved_columns().count()),
             levels: lanes(game.choices.len()),
         }
     }
@@ -96,6 +100,28 @@ impl<'a, T: Real> BestAffordable<'a, T> {
                     }
                 }
                 Ok(gain_with(chosen))
+            }
+            Method::Linked(line, policy, effort) => {
+                let (mut gain, columns) = (Lanes::zero(), Vec::from_iter(game.moved_columns()));
+                changes.fill(Lanes::zero());
+                for lane in 0..LANES {
+                    workers.check()?;
+                    line.open(policy, tile, lane);
+                    gain[lane] = T::of(line.highest(1.0, *effort));
+                    let (person, x, found) = line.found();
+                    person.changes(x, |column, to| {
+                        let from = person.row[column];
+                        let change =
+                            game.units.get(column).map_or(to - from, |own| own.change(from, to));
+                        let place = columns.iter().position(|&own| own == column);
+                        place.into_iter().for_each(|at| changes[at][lane] = T::of(change));
+                    });
+                    levels
+                        .iter_mut()
+                        .zip(found)
+                        .for_each(|(own, &to)| own[lane] = T::of(to as f64));
+                }
+                Ok(gain)
             }
             Method::Rows(solver) => {
                 changes.fill(Lanes::zero());

@@ -22,6 +22,7 @@ struct Item {
     step: f64,
     column: usize,
     gap_column: Option<usize>,
+    has_codes: bool,
     /// Against the slope and along it; NaN where the column cannot go that way.
     bounds: [f64; 2],
     /// Whole steps, or else units of `u`, per change of the column.
@@ -67,6 +68,7 @@ impl<'a> RowSolver<'a> {
                 step: feature.step / reach,
                 column: feature.column,
                 gap_column: feature.gap_column,
+                has_codes: !feature.codes.is_empty(),
                 bounds: if unit > 0.0 { [lower, upper] } else { [upper, lower] },
                 per_change: stride.recip(),
                 value: 0.0,
@@ -122,7 +124,9 @@ impl<'a> RowSolver<'a> {
         problem.budget = self.budget;
         for (k, item) in self.items.iter_mut().enumerate() {
             let missing = item.gap_column.is_some_and(|gap| tile.numbers[gap][lane] > T::zero());
-            item.value = if missing { f64::NAN } else { tile.numbers[item.column][lane].wide() };
+            let value = tile.numbers[item.column][lane].wide();
+            let is_code = item.has_codes && self.game.features[item.feature].is_code(value);
+            item.value = if missing || is_code { f64::NAN } else { value };
             // A missing value has no room, as `at_least` turns NaN into 0.
             let units = |bound: f64, sign: f64| {
                 let room = ((bound - item.value) * sign * item.per_change).at_least(0.0);

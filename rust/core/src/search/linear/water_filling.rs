@@ -6,7 +6,7 @@
 
 use super::whole_steps;
 use crate::cost::{Combination, Term};
-use crate::game::{BUDGET_SLACK, Game};
+use crate::game::{BUDGET_SLACK, Feature, Game};
 use crate::simd::{Lanes, Real, vectorized};
 
 /// A column whose move raises the score. Its "units" are those of the level, or reaches under l1.
@@ -36,6 +36,8 @@ pub struct WaterFilling<T> {
     shape: Shape,
     norm: T,
     columns: Vec<Column<T>>,
+    /// Each code with its slack, and its column's place among these.
+    codes: Vec<(T, T, usize)>,
     /// How many units each column can move.
     rooms: Vec<Lanes<T>>,
 }
@@ -85,7 +87,11 @@ impl<T: Real> WaterFilling<T> {
         let columns: Vec<_> = slopes.iter().map(column).collect();
         let rooms = vec![Lanes::zero(); columns.len()];
         let norm = T::of(if columns.is_empty() { 1.0 } else { norm });
-        Some(Self { shape, norm, columns, rooms })
+        let codes = columns.iter().enumerate().flat_map(|(at, column)| {
+            let Feature { codes, code_slack, .. } = &game.features[column.feature];
+            codes.iter().map(move |&code| (T::of(code), T::of(code_slack * (1.0 + code.abs())), at))
+        });
+        Some(Self { shape, norm, codes: codes.collect(), columns, rooms })
     }
 
     /// Measures the rooms of a tile, for [`WaterFilling::spend`].
@@ -115,6 +121,10 @@ impl<T: Real> WaterFilling<T> {
             if let Some(column) = column.gap_column {
                 *room = numbers[column].above(Lanes::zero(), Lanes::zero(), *room);
             }
+        }
+        for &(code, slack, at) in &self.codes {
+            let distance = (numbers[self.columns[at].column] - code).map(T::abs);
+            self.rooms[at] = distance.above(Lanes::splat(slack), self.rooms[at], Lanes::zero());
         }
     }
 

@@ -14,9 +14,10 @@ use region::Region;
 use crate::Result;
 use crate::game::{BUDGET_SLACK, Game};
 use crate::parallel::Workers;
-use crate::policy::{Mlp, finite_score, map_rows};
+use crate::policy::{Mlp, finite_score};
+use crate::search::linked::{self, LinkedMlp};
 use crate::simd::{LANES, Lanes, Real, Rows, vectorized};
-use crate::table::{Table, Tile};
+use crate::table::{Table, Tile, map_rows};
 
 type L = Lanes<f32>;
 
@@ -323,8 +324,12 @@ pub fn best_scores(
 ) -> Result<()> {
     map_rows(workers, table, out, || {
         let mut ascent = Ascent::new(game, policy, Effort::Full);
+        let mut linked = LinkedMlp::new(workers, (game, &[]), policy, linked::Effort::Local);
         move |tile: &Tile<f64>, rows: &Rows| {
             let score = finite_score(policy, tile, rows)?;
+            if let Some(linked) = &mut linked {
+                return Ok(linked.highest(tile, [true; LANES], Lanes::splat(f64::INFINITY)).score);
+            }
             ascent.run(tile, None);
             Ok(Lanes::from_fn(|lane| score[lane].max(f64::from(ascent.found.score[lane]))))
         }

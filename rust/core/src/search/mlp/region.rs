@@ -31,6 +31,10 @@ impl<'a> Region<'a> {
                     let present = feature
                         .gap_column
                         .map_or(Lanes::splat(1.0), |gap| -tile.numbers[gap] + 1.0);
+                    let present = match feature.codes.is_empty() {
+                        true => present,
+                        false => present * values.map(|value| f64::from(!feature.is_code(value))),
+                    };
                     let reaches = |allowed: bool, room: Lanes<f64>| {
                         let mut room =
                             room.map(|room| room.at_least(0.0).at_most(1e9 * feature.reach));

@@ -74,6 +74,7 @@ impl<'a> Ascent<'a> {
     /// Whether each column's own cost tells what is affordable.
     fn suits(game: &Game) -> bool {
         match game.cost.combination() {
+            _ if game.links.is_some() => false,
             Combination::Sum => game.cost.key(2.0) == 2.0 || game.choices.is_empty(),
             Combination::Largest => game.choices.is_empty(),
             Combination::Coupled => false,
@@ -288,6 +289,12 @@ impl<'a> Axis<'a> {
             Moves::Number(feature, term, entries) => {
                 let (from, rate) =
                     (tile.numbers[self.column], rate.map(|r| game.cost.key(r) as f32));
+                let from = match feature.codes.is_empty() {
+                    true => from,
+                    false => {
+                        from.map(|value| if feature.is_code(value) { f64::NAN } else { value })
+                    }
+                };
                 let [square, down, up] = [term.square, term.down, term.up].map(|t| rate * t as f32);
                 let (per_unit, zero) = (feature.reach.recip(), Singles::zero());
                 // The costs are added up, and a mean is never more than the largest.

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use crate::formula::Interval;
 use crate::game::{BUDGET_SLACK, Choice, Feature};
 use crate::policy::{Node, Trees};
 
@@ -23,6 +24,8 @@ pub struct Axis {
     pub values: Vec<f64>,
     /// Each option's cost, as a share of the gain.
     pub costs: Vec<f64>,
+    /// For a derived column, whose options cost nothing of their own: what each costs at least.
+    pub floors: Vec<f64>,
     /// The option of staying.
     pub home: usize,
     /// How many options lie below each cell from `first_cell` on; the last entry counts them all.
@@ -76,6 +79,73 @@ impl Axis {
             }
             self.below.push(self.values.len() as u32);
         }
+    }
+
+    /// With these `options` beside staying at `value`. A cell may have several.
+    pub fn open_at(
+        &mut self,
+        thresholds: &[f64],
+        value: f64,
+        options: &mut Vec<f64>,
+        cost: impl Fn(f64) -> f64,
+    ) {
+        options.push(value);
+        options.sort_unstable_by(f64::total_cmp);
+        options.dedup();
+        self.values.clone_from(options);
+        (self.home, self.is_missing) = (options.partition_point(|&to| to < value), value.is_nan());
+        self.costs.clear();
+        self.costs.extend(options.iter().map(|&to| cost(to)));
+        self.costs[self.home] = 0.0;
+        let mut cell = thresholds.partition_point(|&threshold| threshold < options[0]);
+        self.first_cell = cell as u32;
+        self.below.clear();
+        self.below.push(0);
+        for (count, &to) in (0..).zip(options.iter()) {
+            while thresholds.get(cell).is_some_and(|&threshold| threshold < to) {
+                cell += 1;
+                self.below.push(count);
+            }
+        }
+        self.below.push(options.len() as u32);
+    }
+
+    /// With a free option in each cell that `range` meets, for a derived column.
+    pub fn open_cells(&mut self, thresholds: &[f64], value: f64, range: Interval) {
+        let cell = |value: f64| thresholds.partition_point(|&threshold| threshold < value);
+        let range =
+            if value.is_nan() { Interval::NONE } else { range.hull(Interval::point(value)) };
+        let (first, count) = (cell(range.low), cell(range.high) - cell(range.low) + 1);
+        (self.first_cell, self.home, self.is_missing) =
+            (first as u32, cell(value) - first, value.is_nan());
+        for all in [&mut self.values, &mut self.costs, &mut self.floors] {
+            all.clear();
+            all.resize(count, 0.0);
+        }
+        self.below.clear();
+        self.below.extend(0..=count as u32);
+    }
+
+    /// An option that the trees cannot tell from `value`, or else one beside it.
+    pub fn option_of(&self, trees: &Trees, value: f64) -> usize {
+        if self.is_choice || self.is_missing || value.is_nan() {
+            return self.values.iter().position(|&own| own == value).unwrap_or(self.home);
+        }
+        let cell =
+            trees.thresholds[self.column].partition_point(|&threshold| threshold < value) as u32;
+        let (first, end) = self.options_in((cell, cell + 1));
+        self.home.max(first).min(end.max(1) - 1)
+    }
+
+    pub fn cell_of(&self, option: usize) -> usize {
+        self.first_cell as usize + self.below.partition_point(|&count| count as usize <= option) - 1
+    }
+
+    /// The first and the last option of the cell that a number's option is in.
+    pub fn cell_around(&self, option: usize) -> (usize, usize) {
+        let cell = self.cell_of(option) as u32;
+        let (first, end) = self.options_in((cell, cell + 1));
+        (first, end - 1)
     }
 
     /// Returns whether every affordable level is an option.

@@ -35,45 +35,93 @@ impl Branch {
     /// Returns whether every box was settled before `work` was reached.
     pub fn run(&mut self, leaves: &mut Leaves, incumbent: &mut Incumbent, work: usize) -> bool {
         self.work = work;
-        self.spans.clear();
-        self.spans.extend(leaves.axes.iter().map(|axis| axis.everything()));
+        self.begin(leaves);
         self.pulls.resize(leaves.axes.len(), Default::default());
         self.open.clear();
         self.open.extend(&leaves.starts[..leaves.current.len()]);
-        (0..leaves.axes.len()).for_each(|index| leaves.shift(index, leaves.axes[index].home));
-        self.settle(leaves, incumbent, 0, 0)
+        if leaves.links.is_none() {
+            return self.settle::<false>(leaves, incumbent, 0, 0);
+        }
+        let settled = self.settle::<true>(leaves, incumbent, 0, 0);
+        leaves.go_home();
+        settled
+    }
+
+    fn begin(&mut self, leaves: &mut Leaves) {
+        self.spans.clear();
+        self.spans.extend(leaves.axes.iter().map(|axis| axis.everything()));
+        leaves.go_home();
+        leaves.linked(|links, leaves, trees| links.begin(leaves, trees, &self.spans));
+    }
+
+    /// In a game with links, the local search tries few values: this finds the cheapest in the same
+    /// leaves.
+    pub fn polish(&mut self, leaves: &mut Leaves, incumbent: &mut Incumbent) {
+        if leaves.links.is_none() || incumbent.cost.is_none() {
+            return;
+        }
+        self.begin(leaves);
+        let found = leaves.linked(|links, leaves, trees| {
+            let at = (&mut self.spans[..], &incumbent.row[..]);
+            links
+                .enter_leaves_of(leaves, trees, at, incumbent.limit)
+                .then_some(links.projection.cost)
+        });
+        if let Some(cost) = found.flatten().filter(|&cost| cost <= incumbent.limit) {
+            incumbent.offer(leaves, leaves.gain, cost);
+        }
+        leaves.go_home();
     }
 
     /// The point is at the box's cheapest corner, and `open[from..]` is from the box around it.
-    fn settle(
+    fn settle<const LINKED: bool>(
         &mut self,
         leaves: &mut Leaves,
         incumbent: &mut Incumbent,
         from: usize,
         depth: usize,
     ) -> bool {
-        let (cost, end) = (leaves.cost(), self.open.len());
+        let projected =
+            leaves.links.as_ref().map(|(own, _)| (own.projection.cost, own.projection.doubt));
+        let ((cost, doubt), end) =
+            (projected.unwrap_or_else(|| (leaves.cost(), 0.0)), self.open.len());
         if incumbent.is_beaten_by(leaves.gain, cost) {
-            incumbent.offer(&leaves.axes, &leaves.point, leaves.gain, cost);
+            incumbent.offer(leaves, leaves.gain, cost);
         }
-        if incumbent.rules_out(&leaves.axes, &leaves.point, cost) {
+        if incumbent.rules_out(leaves, cost) {
+            leaves.linked(|links, _, _| links.projection.close());
             return true;
         }
         if leaves.work > self.work || depth > MAX_DEPTH || incumbent.limit < self.until {
             return false;
         }
-        let ceiling = self.ceiling(leaves, from..end, incumbent.limit.min(leaves.cap) - cost);
+        let ceiling = self.ceiling::<LINKED>(
+            leaves,
+            from..end,
+            incumbent.limit.min(leaves.cap) - cost + doubt,
+        );
         let mut settled = true;
         if let Some((index, further, nearer)) =
-            self.cut(leaves).filter(|_| ceiling >= incumbent.wanted)
+            self.cut::<LINKED>(leaves).filter(|_| ceiling >= incumbent.wanted)
         {
             let (span, corner) = (self.spans[index], leaves.point[index]);
             self.spans[index] = further;
-            leaves.shift(index, leaves.axes[index].nearest(further));
-            settled = self.settle(leaves, incumbent, end, depth + 1);
+            let at = (&self.spans[..], index);
+            let is_open = leaves
+                .linked(|links, leaves, trees| links.enter(leaves, trees, at, incumbent.limit));
+            if !LINKED {
+                leaves.place(index, leaves.axes[index].nearest(further));
+            }
+            settled =
+                is_open == Some(false) || self.settle::<LINKED>(leaves, incumbent, end, depth + 1);
             self.spans[index] = nearer;
-            leaves.shift(index, corner);
-            settled = settled && self.settle(leaves, incumbent, end, depth + 1);
+            leaves.linked(|links, leaves, trees| {
+                links.leave(leaves, trees, (&self.spans, index), corner)
+            });
+            if !LINKED {
+                leaves.place(index, corner);
+            }
+            settled = settled && self.settle::<LINKED>(leaves, incumbent, end, depth + 1);
             self.spans[index] = span;
         }
         self.open.truncate(end);
@@ -81,7 +129,12 @@ impl Branch {
     }
 
     /// The most that the box can gain with `left` more to spend. Appends to `open`; fills `pulls`.
-    fn ceiling(&mut self, leaves: &mut Leaves, trees: std::ops::Range<usize>, left: f64) -> f64 {
+    fn ceiling<const LINKED: bool>(
+        &mut self,
+        leaves: &mut Leaves,
+        trees: std::ops::Range<usize>,
+        left: f64,
+    ) -> f64 {
         let (mut ceiling, mut work) = (leaves.gain, 0);
         self.pulls.fill(Default::default());
         for at in trees {
@@ -90,7 +143,7 @@ impl Branch {
             let now = leaves.current[tree] as usize;
             while leaf < now {
                 work += leaves.needs(leaf).len();
-                if let Some((index, span)) = self.dearest_need(leaves, leaf, left) {
+                if let Some((index, span)) = self.dearest_need::<LINKED>(leaves, leaf, left) {
                     let gain = leaves.all[leaf].gain - leaves.all[now].gain;
                     let option = leaves.axes[index].nearest(span);
                     let pull = &mut self.pulls[index][usize::from(option > leaves.point[index])];
@@ -112,14 +165,28 @@ impl Branch {
 
     /// Of a leaf that the point is not in, unless it is outside the box or costs over `left`.
     #[inline(always)]
-    fn dearest_need(&self, leaves: &Leaves, leaf: usize, left: f64) -> Option<(usize, Span)> {
+    fn dearest_need<const LINKED: bool>(
+        &self,
+        leaves: &Leaves,
+        leaf: usize,
+        left: f64,
+    ) -> Option<(usize, Span)> {
         let (mut total, mut most, mut dearest) = (0.0, -1.0, None);
         for &(index, span) in leaves.needs(leaf) {
             let index = index as usize;
             let (axis, here) = (&leaves.axes[index], leaves.point[index]);
             if !axis.contains(span, here) {
                 let inside = axis.meet(span, self.spans[index])?;
-                let extra = axis.least_cost(inside) - axis.costs[here];
+                let mut extra = axis.least_cost(inside) - axis.costs[here];
+                if let (true, Some((links, _))) = (LINKED, &leaves.links) {
+                    let least = axis.floors.get(axis.nearest(inside)).copied();
+                    extra = (least.unwrap_or(axis.least_cost(inside))
+                        - links.projection.paid[index])
+                        .max(0.0);
+                    // One move may meet the needs of a derived column and of its inputs at once.
+                    total -= if least.is_some() { extra } else { 0.0 };
+                    (extra <= left + 1e-15).then_some(())?;
+                }
                 total += extra;
                 if extra > most {
                     (most, dearest) = (extra, Some((index, inside)));
@@ -130,7 +197,7 @@ impl Branch {
     }
 
     /// The axis with the strongest pull, its part in that direction, and the part with the point.
-    fn cut(&self, leaves: &Leaves) -> Option<(usize, Span, Span)> {
+    fn cut<const LINKED: bool>(&self, leaves: &Leaves) -> Option<(usize, Span, Span)> {
         let pulls = self.pulls.as_flattened().iter().enumerate();
         let (at, pull) = pulls.rev().max_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
         let (index, rising) = (at / 2, at % 2 == 1);
@@ -142,11 +209,13 @@ impl Branch {
             return Some((index, pull.strongest.1, span & !pull.strongest.1));
         }
         let ((first, last), middle) = (ends(span), (pull.moment / pull.gain).round() as usize);
+        // With links a cell has several options, and no cut may part them.
+        let cell = |at: usize| if LINKED { leaves.axes[index].cell_around(at) } else { (at, at) };
         Some(if rising {
-            let middle = middle.clamp(here + 1, last);
+            let middle = cell(middle.clamp(here + 1, last)).0.max(here + 1);
             (index, range(middle, last), range(first, middle - 1))
         } else {
-            let middle = middle.clamp(first, here - 1);
+            let middle = cell(middle.clamp(first, here - 1)).1.min(here - 1);
             (index, range(first, middle), range(middle + 1, last))
         })
     }

@@ -1,6 +1,6 @@
 //! The best move found so far, and what another must do to beat it.
 
-use super::axis::Axis;
+use super::leaves::Leaves;
 use crate::cost::{Combination, Term};
 use crate::game::{BUDGET_SLACK, Game};
 use crate::policy::Trees;
@@ -32,6 +32,8 @@ pub struct Incumbent<'a> {
     pub limit: f64,
     /// What a unit of the game's cost is to this person, as a share of the gain.
     rate: f64,
+    /// The row's own score.
+    score: f64,
     trial: Vec<f64>,
     steps: Vec<f64>,
 }
@@ -40,7 +42,7 @@ impl<'a> Incumbent<'a> {
     pub fn new(game: &'a Game, trees: &'a Trees) -> Self {
         let (origin, row, trial, steps) = Default::default();
         let (goal, cost, wanted, limit, rate) = (Goal::Highest, None, 0.0, 0.0, 0.0);
-        Self { game, trees, goal, origin, row, cost, wanted, limit, rate, trial, steps }
+        Self { game, trees, goal, origin, row, cost, wanted, limit, rate, score: 0.0, trial, steps }
     }
 
     /// Starts on the row in `origin`, which has `score`.
@@ -48,6 +50,8 @@ impl<'a> Incumbent<'a> {
         self.row.clone_from(&self.origin);
         (self.goal, self.cost, self.limit) = (goal, None, 1.0 + BUDGET_SLACK);
         self.rate = self.game.budget(multiplier).recip();
+        self.score =
+            if self.game.links.is_some() { self.trees.score_row(&self.origin) } else { score };
         self.wanted = match goal {
             Goal::Reach(target) => target - score - ROUNDING,
             Goal::Highest => ROUNDING,
@@ -55,30 +59,39 @@ impl<'a> Incumbent<'a> {
     }
 
     /// Whether the costs of a move's options add up to less than its own, and in another order.
-    fn sums_are_loose(&self) -> bool {
-        let cost = &self.game.cost;
-        cost.combination() == Combination::Largest
-            || (cost.key(2.0) != 2.0 && !self.game.choices.is_empty())
+    pub fn sums_are_loose(&self) -> bool {
+        let Game { cost, choices, links, .. } = self.game;
+        let has_prices = !choices.is_empty() || links.iter().any(|own| !own.one_hots.is_empty());
+        cost.combination() == Combination::Largest || (cost.key(2.0) != 2.0 && has_prices)
     }
 
     /// Whether no point of a box can be better, because its cheapest corner is too dear.
-    pub fn rules_out(&mut self, axes: &[Axis], corner: &[usize], summed_cost: f64) -> bool {
+    pub fn rules_out(&mut self, leaves: &mut Leaves, summed_cost: f64) -> bool {
         if summed_cost > self.limit || !self.sums_are_loose() {
             return summed_cost > self.limit;
         }
-        let trial = self.row_at(axes, corner);
-        let cost = self.true_cost(&trial);
+        let (trial, cost) = self.row_at(leaves);
         self.trial = trial;
         cost > self.limit
     }
 
-    fn row_at(&mut self, axes: &[Axis], point: &[usize]) -> Vec<f64> {
+    /// The row at the point, and its cost.
+    fn row_at(&mut self, leaves: &mut Leaves) -> (Vec<f64>, f64) {
+        let Leaves { axes, point, links, .. } = leaves;
         let mut row = std::mem::take(&mut self.trial);
         row.clone_from(&self.origin);
-        for (axis, &option) in axes.iter().zip(point) {
-            row[axis.column] = axis.values[option];
+        for (axis, &option) in axes.iter().zip(&*point) {
+            if links.is_none() || (axis.is_choice && axis.column < row.len()) {
+                row[axis.column] = axis.values[option];
+            }
         }
-        row
+        let cost = match links {
+            Some((links, _)) => {
+                (links.write(axes, point, &mut row) + self.prices(&row)) * self.rate
+            }
+            None => self.true_cost(&row),
+        };
+        (row, cost)
     }
 
     /// What a unit of the price of the game's choice `k` costs.
@@ -92,10 +105,14 @@ impl<'a> Incumbent<'a> {
     }
 
     /// Keeps a point that beats the incumbent by the search's sums, if it truly does.
-    pub fn offer(&mut self, axes: &[Axis], point: &[usize], gain: f64, summed_cost: f64) {
-        let mut trial = self.row_at(axes, point);
-        let cost = self.true_cost(&trial);
+    pub fn offer(&mut self, leaves: &mut Leaves, mut gain: f64, summed_cost: f64) {
+        let (mut trial, cost) = self.row_at(leaves);
+        if leaves.links.is_some() && cost.is_finite() {
+            // What derived columns gain was only estimated.
+            gain = self.trees.score_row(&trial) - self.score;
+        }
         let better = cost <= 1.0 + BUDGET_SLACK
+            && gain >= self.wanted
             && match self.goal {
                 Goal::Highest => true,
                 Goal::Reach(target) => {
@@ -128,6 +145,9 @@ impl<'a> Incumbent<'a> {
             self.cost = None;
             return false;
         }
+        if self.game.links.is_some() {
+            return true;
+        }
         let mut row = std::mem::take(&mut self.row);
         for column in (0..row.len()).rev() {
             let changed = std::mem::replace(&mut row[column], self.origin[column]);
@@ -150,11 +170,15 @@ impl<'a> Incumbent<'a> {
             let step = (row[feature.column] - origin[feature.column]) / feature.reach;
             if step.is_nan() { 0.0 } else { step }
         }));
-        let prices = game.choices.iter().filter_map(|choice| {
+        (game.cost.of(&self.steps) + self.prices(row)) * self.rate
+    }
+
+    fn prices(&self, row: &[f64]) -> f64 {
+        let prices = self.game.choices.iter().filter_map(|choice| {
             let column = self.trees.width() + choice.column;
-            choice.price(origin[column] as usize, row[column] as usize)
+            choice.price(self.origin[column] as usize, row[column] as usize)
         });
-        (game.cost.of(&self.steps) + prices.sum::<f64>()) * self.rate
+        prices.sum()
     }
 }
 

@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::axis::{Axis, Span, ends, range};
+use super::linked_axes::LinkedAxes;
 use super::reach::{Condition, Reach};
 use crate::policy::Trees;
 
@@ -18,7 +19,9 @@ pub struct Leaf {
 
 /// Trees in which only one leaf is within reach are left out.
 #[derive(Default)]
-pub struct Leaves {
+pub struct Leaves<'a> {
+    /// Present in a game with links.
+    pub links: Option<(Box<LinkedAxes>, &'a Trees)>,
     pub axes: Vec<Axis>,
     /// Tree by tree, the greatest gain first.
     pub all: Vec<Leaf>,
@@ -46,7 +49,7 @@ pub struct Leaves {
     candidates: Vec<u32>,
 }
 
-impl Leaves {
+impl Leaves<'_> {
     pub fn new(axes: Vec<Axis>) -> Self {
         Self { by_axis: vec![vec![]; axes.len()], axes, ..Self::default() }
     }
@@ -158,17 +161,45 @@ impl Leaves {
         self.starts[..self.current.len()].iter().map(|&best| self.all[best as usize].gain).sum()
     }
 
+    /// Calls `job` in a game with links.
+    #[inline(always)]
+    pub fn linked<R>(
+        &mut self,
+        job: impl FnOnce(&mut LinkedAxes, &mut Self, &Trees) -> R,
+    ) -> Option<R> {
+        self.links.as_ref()?;
+        let (mut links, trees) = self.links.take()?;
+        let result = job(&mut links, self, trees);
+        self.links = Some((links, trees));
+        Some(result)
+    }
+
+    /// Puts the point home.
+    pub fn go_home(&mut self) {
+        (0..self.axes.len()).for_each(|index| self.place(index, self.axes[index].home));
+        self.linked(|links, _, _| links.go_home());
+    }
+
     pub fn cost(&self) -> f64 {
         self.axes.iter().zip(&self.point).map(|(axis, &option)| axis.costs[option]).sum()
     }
 
     /// Whether any leaf depends on the axis.
     pub fn matters(&self, index: usize) -> bool {
-        !self.by_axis[index].is_empty()
+        let linked = self.links.as_ref().and_then(|(links, _)| links.matters(index));
+        linked.unwrap_or(!self.by_axis[index].is_empty())
     }
 
-    /// Moves the point along one axis.
+    /// Moves the point along one axis, and whatever is derived from that with it.
+    #[inline]
     pub fn shift(&mut self, index: usize, to: usize) {
+        if self.linked(|links, leaves, trees| links.shift(leaves, trees, index, to)).is_none() {
+            self.place(index, to);
+        }
+    }
+
+    /// Moves the point along one axis alone.
+    pub fn place(&mut self, index: usize, to: usize) {
         let (axis, from) = (&self.axes[index], std::mem::replace(&mut self.point[index], to));
         if from == to {
             return;
@@ -190,8 +221,15 @@ impl Leaves {
         }
     }
 
-    /// The gain at each option of one axis, while the others stay where the point is.
+    /// The gain at each option of one axis, with whatever is derived from it.
+    #[inline]
     pub fn profile(&mut self, index: usize, gains: &mut Vec<f64>) {
+        self.profile_alone(index, gains);
+        self.linked(|links, leaves, trees| links.profile(leaves, trees, index, gains));
+    }
+
+    /// The gain at each option of one axis, while the others stay where the point is.
+    pub fn profile_alone(&mut self, index: usize, gains: &mut Vec<f64>) {
         let (axis, here) = (&self.axes[index], self.point[index]);
         self.work += self.by_axis[index].len() + 2 * axis.values.len();
         gains.clear();

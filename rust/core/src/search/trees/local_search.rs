@@ -28,7 +28,7 @@ impl LocalSearch {
         if leaves.ceiling() < incumbent.wanted {
             return;
         }
-        (0..leaves.axes.len()).for_each(|index| leaves.shift(index, leaves.axes[index].home));
+        leaves.go_home();
         self.highest_point.clone_from(&leaves.point);
         self.highest_gain = 0.0;
         self.held.clear();
@@ -131,14 +131,16 @@ impl LocalSearch {
                     cheapest = Some(option);
                 }
             }
+            spent = elsewhere + costs[best];
             for option in cheapest.into_iter().chain([highest]) {
-                let (gain, cost) = (gains[option], elsewhere + costs[option]);
+                let (gain, cost) = (gains[option], elsewhere + leaves.axes[index].costs[option]);
                 leaves.point[index] = option;
                 if cost <= leaves.cap {
                     if incumbent.is_beaten_by(gain, cost)
                         && incumbent.is_beaten_by(gain, leaves.cost())
                     {
-                        incumbent.offer(&leaves.axes, &leaves.point, gain, leaves.cost());
+                        let cost = leaves.cost();
+                        incumbent.offer(leaves, gain, cost);
                     }
                     if gain > self.highest_gain + 1e-12 {
                         self.highest_point.clone_from(&leaves.point);
@@ -147,7 +149,6 @@ impl LocalSearch {
                 }
             }
             leaves.point[index] = here;
-            spent = elsewhere + costs[best];
             leaves.shift(index, best);
         }
     }

@@ -11,7 +11,9 @@ mod branch;
 mod incumbent;
 mod knapsack;
 mod leaves;
+mod linked_axes;
 mod local_search;
+mod projection;
 mod reach;
 
 pub use ascent::{Ascent, best_moves};
@@ -21,15 +23,17 @@ pub use incumbent::Goal;
 use super::Found;
 use crate::Result;
 use crate::cost::Combination;
+use crate::formula::Interval;
 use crate::game::{BUDGET_SLACK, Game};
 use crate::parallel::Workers;
-use crate::policy::{Policy, Trees, map_rows};
+use crate::policy::{Policy, Trees};
 use crate::simd::{LANES, Rows};
-use crate::table::{Table, Tile};
-use axis::Axis;
+use crate::table::{Table, Tile, map_rows};
+use axis::{Axis, ranks_within};
 use branch::Branch;
 use incumbent::{Incumbent, solo_cost};
 use leaves::Leaves;
+use linked_axes::LinkedAxes;
 use local_search::LocalSearch;
 use reach::Reach;
 
@@ -60,7 +64,7 @@ pub struct Search<'a> {
     reaches: [(Reach, bool); 2],
     /// The row that is being searched for, and those after it.
     rows: Mask,
-    leaves: Leaves,
+    leaves: Leaves<'a>,
     incumbent: Incumbent<'a>,
     local_search: LocalSearch,
     branch: Branch,
@@ -73,13 +77,18 @@ impl<'a> Search<'a> {
     pub fn new(game: &'a Game, trees: &'a Trees, epsilons: &'a [f64]) -> Self {
         let numbers = game.features.iter().map(|feature| Axis::new(feature.column, false));
         let choices = game.choices.iter().map(|c| Axis::new(trees.width() + c.column, true));
+        let mut leaves = Leaves::new(numbers.chain(choices).collect());
+        if let Some((links, axes)) = LinkedAxes::new(game, trees, epsilons) {
+            leaves = Leaves::new(axes);
+            leaves.links = Some((Box::new(links), trees));
+        }
         Self {
             game,
             trees,
             epsilons,
             reaches: Default::default(),
             rows: 0,
-            leaves: Leaves::new(numbers.chain(choices).collect()),
+            leaves,
             incumbent: Incumbent::new(game, trees),
             local_search: LocalSearch::default(),
             branch: Branch::default(),
@@ -122,6 +131,10 @@ impl<'a> Search<'a> {
         origin.clear();
         origin.extend(tile.row(lane));
         self.incumbent.start(goal, score, tile.multiplier[lane]);
+        self.leaves.linked(|links, _, _| {
+            links.open(tile, lane);
+            links.projection.open = f64::INFINITY;
+        });
         let is_cheapest = matches!(goal, Goal::Reach(_));
         if is_cheapest {
             self.search_locally(tile, FIRST_CAP);
@@ -135,12 +148,24 @@ impl<'a> Search<'a> {
         if by_cap && self.incumbent.cost.is_some() {
             self.lower_the_cap(tile);
         }
+        if is_cheapest {
+            self.branch.polish(&mut self.leaves, &mut self.incumbent);
+        }
         let settled = self.prove(tile, by_cap);
+        if is_cheapest && !settled {
+            self.branch.polish(&mut self.leaves, &mut self.incumbent);
+        }
         let is_complete = self.complete && combination != Combination::Coupled;
         let proven = self.incumbent.finish() && settled && is_complete;
         let bound =
             (!proven).then(|| if is_cheapest && is_complete { self.bound(tile) } else { 0.0 });
-        Found::new(self.incumbent.cost, bound)
+        // With links, a box may have been given up although it could hold a cheaper move.
+        let open = self.leaves.links.as_ref().map(|(links, _)| links.projection.open);
+        let open = open.filter(|&open| open < self.incumbent.limit);
+        let open = open.map(|sum| {
+            if self.incumbent.sums_are_loose() { sum } else { self.game.cost.of_key(sum) }
+        });
+        Found::new(self.incumbent.cost, bound.into_iter().chain(open).reduce(f64::min))
     }
 
     fn search_locally(&mut self, tile: &Tile<f64>, cap: f64) {
@@ -199,8 +224,24 @@ impl<'a> Search<'a> {
         let Self { game, trees, leaves, incumbent, .. } = self;
         let (cap, lane) = (cap.max(f64::MIN_POSITIVE), self.rows.trailing_zeros() as usize);
         self.complete = true;
-        let (numbers, choices) = leaves.axes.split_at_mut(game.features.len());
-        for (k, (axis, feature)) in numbers.iter_mut().zip(&game.features).enumerate() {
+        let is_wide = cap > FIRST_CAP;
+        if !std::mem::replace(&mut self.reaches[usize::from(is_wide)].1, true) {
+            let widest = if is_wide { 1.0 + BUDGET_SLACK } else { FIRST_CAP };
+            find_reach(
+                &mut self.reaches[usize::from(is_wide)].0,
+                (game, trees),
+                leaves,
+                (tile, self.rows),
+                widest,
+            );
+        }
+        if let Some((links, _)) = &mut leaves.links {
+            self.complete = links.open_axes(&mut leaves.axes, trees, self.epsilons, cap);
+        }
+        let variables = game.links.as_ref().map_or(game.features.len(), |links| links.each.len());
+        let (numbers, choices) = leaves.axes.split_at_mut(variables);
+        let plain = numbers.iter_mut().zip(&game.features).filter(|_| game.links.is_none());
+        for (k, (axis, feature)) in plain.enumerate() {
             let (column, cost) = (feature.column, solo_cost(game, k, tile.multiplier[lane]));
             let (stored, value) = ((feature, self.epsilons[column]), incumbent.origin[column]);
             axis.open_number(stored, &trees.thresholds[column], value, cost, cap);
@@ -213,15 +254,42 @@ impl<'a> Search<'a> {
             let code = incumbent.origin[axis.column];
             self.complete &= axis.open_choice(choice, code, incumbent.price_rate(k), cap);
         }
-        let is_wide = cap > FIRST_CAP;
-        let (reach, is_found) = &mut self.reaches[usize::from(is_wide)];
-        if !std::mem::replace(is_found, true) {
-            let widest = if is_wide { 1.0 + BUDGET_SLACK } else { FIRST_CAP };
-            reach.find(game, trees, tile, self.rows, widest);
-        }
-        leaves.gather(trees, reach, lane, cap);
+        leaves.gather(trees, &self.reaches[usize::from(is_wide)].0, lane, cap);
         self.local_search.forget();
     }
+}
+
+/// For those `rows`, who spend up to `cap` in each column.
+fn find_reach(
+    reach: &mut Reach,
+    (game, trees): (&Game, &Trees),
+    leaves: &mut Leaves,
+    (tile, rows): (&Tile<f64>, Mask),
+    cap: f64,
+) {
+    let Leaves { axes, links, .. } = leaves;
+    let Some((links, _)) = links else {
+        return reach.find((trees, axes), (tile, rows), |axis, lane, own| {
+            let (feature, cost) =
+                (&game.features[axis], solo_cost(game, axis, tile.multiplier[lane]));
+            let (thresholds, value) =
+                (&trees.thresholds[feature.column][..], tile.numbers[feature.column][lane]);
+            ranks_within(feature, (thresholds, own), value, cost, cap)
+        });
+    };
+    let mut ranges = vec![[Interval::NONE; LANES]; axes.len()];
+    // The row that is being searched for comes last, and so stays open.
+    for lane in Vec::from_iter(lanes_of(rows)).into_iter().rev() {
+        links.open(tile, lane);
+        links.ranges(cap, |axis, range| ranges[axis][lane] = range);
+    }
+    reach.find((trees, axes), (tile, rows), |axis, lane, own| {
+        let (Interval { low, high }, thresholds) =
+            (ranges[axis][lane], &trees.thresholds[axes[axis].column]);
+        let (lower, higher) = thresholds.split_at(own);
+        own - lower.iter().rev().take_while(|&&t| t >= low).count()
+            ..own + higher.partition_point(|&t| t < high)
+    });
 }
 
 /// The best score that the search finds each row can afford.

@@ -4,10 +4,8 @@
 
 use std::ops::Range;
 
-use super::axis::ranks_within;
-use super::incumbent::solo_cost;
+use super::axis::Axis;
 use super::{Mask, lanes_of};
-use crate::game::Game;
 use crate::policy::{Node, Trees};
 use crate::table::Tile;
 
@@ -47,12 +45,17 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// For those `rows`, who spend up to `cap` in each column.
-    pub fn find(&mut self, game: &Game, trees: &Trees, tile: &Tile<f64>, rows: Mask, cap: f64) {
+    /// For those `rows`. From an axis, a lane and the cell that it is in, `crossed` gives the ranks
+    /// of the thresholds that it can cross.
+    pub fn find(
+        &mut self,
+        (trees, axes): (&Trees, &[Axis]),
+        (tile, rows): (&Tile<f64>, Mask),
+        crossed: impl Fn(usize, usize, usize) -> Range<usize>,
+    ) {
         self.columns.resize(trees.width() + trees.levels.len(), Column::default());
-        let choices = game.choices.iter().map(|choice| trees.width() + choice.column);
-        for (axis, column) in (0..).zip(game.features.iter().map(|f| f.column).chain(choices)) {
-            self.columns[column].axis = Some(axis);
+        for (index, axis) in (0..).zip(axes) {
+            self.columns.get_mut(axis.column).into_iter().for_each(|own| own.axis = Some(index));
         }
         for (k, (column, thresholds)) in self.columns.iter_mut().zip(&trees.thresholds).enumerate()
         {
@@ -60,10 +63,7 @@ impl Reach {
             column.mark(thresholds.len(), rows, |lane| {
                 let value = Some(tile.numbers[k][lane]).filter(|value| !value.is_nan())?;
                 let own = thresholds.partition_point(|&threshold| threshold < value);
-                Some(axis.map_or(own..own, |axis| {
-                    let cost = solo_cost(game, axis, tile.multiplier[lane]);
-                    ranks_within(&game.features[axis], (thresholds, own), value, cost, cap)
-                }))
+                Some(axis.map_or(own..own, |axis| crossed(axis, lane, own)))
             });
         }
         self.splits.clear();
