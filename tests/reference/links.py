@@ -1,5 +1,6 @@
 """Random small games with links, and their best moves on a dense grid, in plain NumPy."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +60,8 @@ class Case:
             allowed = np.ones(np.shape(cells["a"]), dtype=bool)
             for name, text in self.game.derived.items():
                 value = FORMULAS[text](cells, before)
-                stays = value == FORMULAS[text](before, before)
+                inputs = {*re.findall(r"\w+", text)} & {*before}
+                stays = np.all([cells[key] == before[key] for key in inputs], axis=0)
                 cells[name] = np.where(stays, before[name], value)
                 allowed &= np.isfinite(value)
             for text in self.game.rules:
