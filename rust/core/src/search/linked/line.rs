@@ -193,7 +193,7 @@ impl<'a> LinkedLine<'a> {
     pub fn highest(&mut self, share: f64, effort: Effort) -> f64 {
         let links = self.solver.person.links.clone();
         let (staying, mut most) = (self.solver.demands[0].at(&self.solver.person.before), 0.0);
-        let worth = share * self.solver.person.budget * (1.0 + BUDGET_SLACK);
+        let worth = share * self.solver.person.budget * (1.0 + BUDGET_SLACK / 4.0);
         for at in (0..self.bundles.len()).take_while(|&at| at == 0 || worth > 0.0) {
             let Bundle { price, gain, .. } = self.bundles[at];
             let (goal, budget, workers) = (Goal::Highest, worth - price, Some(self.workers));

@@ -19,7 +19,7 @@ pub use mlp::LinkedMlp;
 
 use crate::cost::Combination;
 use crate::formula::Interval;
-use crate::game::{Condition, Group, Person};
+use crate::game::{BUDGET_SLACK, Condition, Group, Person};
 use crate::parallel::Workers;
 use crate::simd::Real;
 use crate::table::TileView;
@@ -454,7 +454,7 @@ impl Solver {
             if person.links.features[k].is_discrete() && below < above {
                 between.push(((above - below) / person.reaches[k], k, below, above));
             } else {
-                x[k] = if x[k] - below < above - x[k] { below } else { above };
+                x[k] = self.nearest(task, k, x[k]);
             }
         }
         between.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -472,19 +472,26 @@ impl Solver {
         !between.is_empty()
     }
 
+    /// An allowed value next to `aim`. A move that spends its whole budget cannot round outwards.
+    fn nearest(&self, task: &Task, k: usize, aim: f64) -> f64 {
+        let [below, above] = [-1.0, 1.0].map(|sign| self.person.allowed(k, aim, sign));
+        let is_inward = task.goal == Goal::Highest && !self.person.links.features[k].is_discrete();
+        let falls = if is_inward { aim > self.person.start[k] } else { aim - below < above - aim };
+        if falls { below } else { above }
+    }
+
     /// Keeps the allowed move nearest `aim` if it is the best so far. True if it meets the task,
     /// or would if its cost did not count.
     fn offer(&mut self, task: &Task, aim: &[f64]) -> bool {
         let mut x = std::mem::take(&mut self.relaxation.x);
         x.copy_from_slice(aim);
         for &k in task.group.features.iter().filter(|_| task.effort != Effort::Relaxed) {
-            let [below, above] = [-1.0, 1.0].map(|sign| self.person.allowed(k, x[k], sign));
-            let nearest = if x[k] - below < above - x[k] { below } else { above };
-            x[k] = nearest.clamp(self.bounds[k].low, self.bounds[k].high);
+            x[k] = self.nearest(task, k, x[k]).clamp(self.bounds[k].low, self.bounds[k].high);
         }
         let is_met = self.person.allows(task.group, &x) && (task.accepts)(&self.person, &x);
         let cost = if is_met { self.person.cost(&task.group.features, &x) } else { f64::INFINITY };
-        let is_affordable = cost <= task.budget * (1.0 + 1e-12);
+        let rounding = if task.goal == Goal::Highest { BUDGET_SLACK / 2.0 } else { 1e-12 };
+        let is_affordable = cost <= task.budget * (1.0 + rounding);
         let value = if task.goal == Goal::Cheapest {
             cost
         } else {
