@@ -21,7 +21,7 @@ pub use prospect::Attitude;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::game::Game;
+use crate::game::{Game, Person};
 use crate::parallel::{Workers, block_rows, blocks};
 use crate::policy::{Kind, Policy, finite_score};
 use crate::search::Found;
@@ -31,7 +31,7 @@ use crate::simd::{LANES, Lanes, Rows, tiles};
 use crate::table::{Output, Table, Tile};
 use crate::{Error, Result, ensure};
 use against_line::AgainstLine;
-use against_links::AgainstLinkedLine;
+use against_links::{AgainstLinkedLine, RulesLast};
 use against_mlp::AgainstMlp;
 use against_trees::AgainstTrees;
 
@@ -170,6 +170,28 @@ trait Planner {
     ) -> Result<Outcomes>;
 }
 
+fn planner<'a>(setting: Setting<'a>, policy: &'a dyn Policy) -> Box<dyn Planner + 'a> {
+    let Setting { workers, game, epsilons, table } = setting;
+    let (plain, linked): (Box<dyn Planner>, Option<Box<dyn Planner>>) = match policy.kind() {
+        Kind::Linear(policy) => {
+            let line = LinkedLine::new(workers, game, epsilons);
+            let linked =
+                line.map(|line| Box::new(AgainstLinkedLine { setting, policy, line }) as _);
+            (Box::new(AgainstLine::new(setting, policy)), linked)
+        }
+        Kind::Mlp(mlp) => {
+            let linked = LinkedMlp::new(workers, (game, epsilons), mlp, Effort::Local);
+            (Box::new(AgainstMlp::new(setting, mlp)), linked.map(|own| Box::new(own) as _))
+        }
+        Kind::Trees(trees) => (Box::new(AgainstTrees::new(setting, trees)), None),
+    };
+    let Some(linked) = linked else { return plain };
+    match Person::new(game, epsilons).filter(|person| person.links.are_only_rules()) {
+        Some(person) => Box::new(RulesLast { plain, linked, person, before: table.tile() }),
+        None => linked,
+    }
+}
+
 /// A rational person plans for a score of 0.
 impl Responder for Box<dyn Planner + '_> {
     fn screen(&mut self, _: &Rows, tile: &Tile<f64>, score: Lanes<f64>) -> [Option<Status>; LANES] {
@@ -192,22 +214,7 @@ impl<'a> Behavior<'a> {
         setting: Setting<'a>,
         policy: &'a dyn Policy,
     ) -> Result<Box<dyn Responder + 'a>> {
-        let planner = || -> Box<dyn Planner> {
-            let Setting { workers, game, epsilons, .. } = setting;
-            match policy.kind() {
-                Kind::Linear(policy) => match LinkedLine::new(workers, game, epsilons) {
-                    Some(line) => Box::new(AgainstLinkedLine { setting, policy, line }),
-                    None => Box::new(AgainstLine::new(setting, policy)),
-                },
-                Kind::Mlp(mlp) => {
-                    match LinkedMlp::new(workers, (game, epsilons), mlp, Effort::Local) {
-                        Some(linked) => Box::new(linked),
-                        None => Box::new(AgainstMlp::new(setting, mlp)),
-                    }
-                }
-                Kind::Trees(trees) => Box::new(AgainstTrees::new(setting, trees)),
-            }
-        };
+        let planner = || planner(setting, policy);
         let refuse = |reason: &str| Err(Error::Invalid(reason.into()));
         Ok(match (self, policy.kind()) {
             (Self::Rational, _) => Box::new(planner()),

@@ -3,7 +3,7 @@
 //! A move sets the *variables*: the game's features, and then the levels of its one-hot choices.
 
 use super::{Choice, Feature};
-use crate::formula::Node;
+use crate::formula::{Binary, Node};
 use crate::{Result, ensure};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +70,10 @@ pub struct Links {
     pub nodes: Vec<Node>,
     /// For each node, the variables that it depends on.
     pub inputs: Vec<Vec<usize>>,
+    /// For each node, those that must all stay for it to stay: variables, and one-hot columns.
+    pub sources: Vec<Vec<usize>>,
+    /// For each variable, whether something is divided by it.
+    pub divides: Vec<bool>,
     /// The derived columns that can change, each with its node.
     pub derived: Vec<(usize, usize)>,
     pub conditions: Vec<Condition>,
@@ -107,7 +111,18 @@ impl Links {
             "the formulas do not fit the game"
         );
         let (mut inputs, mut linear, mut derived) = (Vec::<Vec<usize>>::new(), vec![], vec![]);
+        let (mut sources, mut divides) = (Vec::<Vec<usize>>::new(), vec![false; variables]);
+        let is_one_hot = |at: usize| {
+            let has = |column| one_hots.iter().any(|own| own.columns.contains(&column));
+            matches!(nodes[at], Node::Derived { column, .. } if has(column))
+        };
         for (at, node) in nodes.iter().enumerate() {
+            let of_part = |part| if is_one_hot(part) { vec![part] } else { sources[part].clone() };
+            let own = union(&Vec::from_iter(node.parts().map(of_part)));
+            sources.push(if at < variables { vec![at] } else { own });
+            if let Node::Binary(Binary::Divide, _, below) = *node {
+                inputs[below].iter().for_each(|&k| divides[k] = true);
+            }
             let own = union(node.parts().map(|part| &inputs[part]));
             let varies = |part: usize| inputs[part].first().is_some_and(|&k| k < count);
             linear.push(node.is_linear(varies) && node.parts().all(|part| linear[part]));
@@ -150,14 +165,20 @@ impl Links {
             one_hots,
             nodes,
             inputs,
+            sources,
+            divides,
             derived,
             conditions,
         })
     }
 
-    /// Whether the searches that take each column by itself would do.
+    /// Whether, but for its rules, the searches that take each column by itself would do.
+    pub fn are_only_rules(&self) -> bool {
+        self.derived.is_empty() && self.features.iter().all(Feature::is_plain)
+    }
+
     pub fn are_needless(&self) -> bool {
-        !self.whole.is_linked() && self.features.iter().all(Feature::is_plain)
+        self.are_only_rules() && self.whole.rules.is_empty()
     }
 
     pub fn fit(&self, width: usize) -> bool {

@@ -102,6 +102,7 @@ impl Person {
             if self.missing[at] {
                 self.values[at] = f64::NAN;
             }
+            self.before[at] = self.values[at];
         }
         self.is_rounded = links.derived.iter().any(|&(_, at)| {
             let formula = links.nodes[at].parts().next().unwrap_or(at);
@@ -109,7 +110,6 @@ impl Person {
             let agrees = error <= (4.0 * self.epsilon + 1e-13) * self.values[at].abs();
             !agrees && !self.missing[formula]
         });
-        self.before.copy_from_slice(&self.values);
         self.allowances.fill(0.0);
         let links = Arc::clone(&self.links);
         links
@@ -198,7 +198,10 @@ impl Person {
 
     #[inline]
     fn has_moved(&self, node: usize, x: &[f64]) -> bool {
-        self.links.inputs[node].iter().any(|&k| x[k] != self.start[k])
+        self.links.sources[node].iter().any(|&at| match x.get(at) {
+            Some(&value) => value != self.start[at],
+            None => self.values[at].to_bits() != self.before[at].to_bits(),
+        })
     }
 
     /// Works out the group's nodes at `x`. True if its rules hold, and no formula that had a value

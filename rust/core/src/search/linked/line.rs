@@ -236,7 +236,12 @@ impl<'a> LinkedLine<'a> {
     }
 }
 
-fn write(person: &Person, (x, levels): (&[f64], &[usize]), tile: &mut Tile<f64>, lane: usize) {
+pub(super) fn write(
+    person: &Person,
+    (x, levels): (&[f64], &[usize]),
+    tile: &mut Tile<f64>,
+    lane: usize,
+) {
     person.changes(x, |column, value| match person.game.units.get(column) {
         None => tile.numbers[column][lane] = value,
         Some(unit) => tile.numbers[column][lane] += unit.change(person.row[column], value),

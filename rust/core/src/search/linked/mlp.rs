@@ -1,8 +1,9 @@
 //! Against an MLP, in a game with links: the best affordable move against the MLP's tangent, again
 //! and again, from several starts. A search, so it can miss moves.
 
+use super::scatter::scatter;
 use super::{Effort, LinkedLine};
-use crate::game::Game;
+use crate::game::{Game, Person};
 use crate::parallel::Workers;
 use crate::policy::{Linear, Mlp};
 use crate::random::Random;
@@ -17,6 +18,7 @@ const HALVINGS: usize = 11;
 pub struct LinkedMlp<'a> {
     policy: &'a Mlp,
     line: LinkedLine<'a>,
+    person: Person,
     effort: Effort,
     /// The score's slope in each unit's input: now, and where `best` was found.
     gates: Vec<Lanes<f64>>,
@@ -45,6 +47,7 @@ impl<'a> LinkedMlp<'a> {
         Some(Self {
             policy,
             line,
+            person: Person::new(game, epsilons)?,
             effort,
             best_gates: gates.clone(),
             gates,
@@ -90,6 +93,9 @@ impl<'a> LinkedMlp<'a> {
                     failed[lane] = shares[lane];
                 }
             }
+        }
+        for lane in (0..LANES).filter(|&lane| lanes[lane]) {
+            scatter(self.policy, &mut self.person, (tile, lane), target[lane], &mut kept);
         }
         kept
     }

@@ -66,7 +66,7 @@ impl Planes {
                     continue;
                 }
                 Node::Derived { formula, .. } => {
-                    (self.derived(person, (at, formula), bounds, is_tangent), [formula; 2])
+                    (self.derived(person, (at, formula), is_tangent), [formula; 2])
                 }
                 Node::Unary(function, a) => (Enclosure::unary(function, range(a)), [a; 2]),
                 Node::Binary(function, a, b) => {
@@ -97,13 +97,14 @@ impl Planes {
         &self,
         person: &Person,
         (at, formula): (usize, usize),
-        bounds: &[Interval],
         is_tangent: bool,
     ) -> Enclosure {
         let (Plane { range, is_partial, .. }, stored) = (self.all[formula], person.before[at]);
-        let (inputs, at_start) = (&person.links.inputs[at], person.before[formula]);
-        let may_stay = inputs.iter().all(|&k| bounds[k].contains(person.start[k]));
-        let stays = may_stay && inputs.iter().all(|&k| bounds[k].width() == 0.0);
+        let sources = person.links.sources[at].iter().filter(|&&own| !person.missing[own]);
+        let ranges = sources.map(|&own| (self.all[own].range, person.before[own]));
+        let may_stay = ranges.clone().all(|(range, before)| range.contains(before));
+        let stays = may_stay && ranges.clone().all(|(range, _)| range.width() == 0.0);
+        let at_start = person.before[formula];
         let (kept, zero) = (Interval::point(stored), Interval::point(0.0));
         let computed = Enclosure { slopes: [1.0, 0.0], error: zero, ..Enclosure::within(range) };
         if range.is_none() || (stays && !is_tangent) {

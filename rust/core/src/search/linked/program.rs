@@ -21,6 +21,12 @@ impl Program {
         &self.rows[row * self.lower.len()..][..self.lower.len()]
     }
 
+    /// `row` times the clipped point.
+    #[inline]
+    pub fn at(&self, point: &[f64], row: &[f64]) -> f64 {
+        self.clipped(point).zip(row).map(|(u, a)| u * a).sum()
+    }
+
     #[inline]
     pub fn clipped<'a>(&'a self, point: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
         use crate::simd::Real;

@@ -15,6 +15,8 @@ use crate::linalg::dot;
 const STRICTLY: f64 = 1e-8;
 /// As a share of a value: how far past a threshold a move goes, so that text keeps it there.
 const MARGIN: f64 = 2e-12;
+/// How much more of an error is put down to a divisor, as a ratio is linear once that is known.
+const DIVISOR: f64 = 16.0;
 pub const UNDECIDED: usize = usize::MAX;
 
 /// What is searched: a box of moves, and for each "or" in the rules the part that must hold.
@@ -391,8 +393,10 @@ impl Relaxation {
                 .iter()
                 .filter(|&&k| error > 0.0 && bounds[k].width() > 0.0);
             let width = |&k: &usize| bounds[k].width() / person.reaches[k];
-            let total: f64 = inputs.clone().map(width).sum();
-            inputs.for_each(|k| self.errors[*k] += error.min(total) * width(k) / total);
+            let share = |k: &usize| width(k) * if person.links.divides[*k] { DIVISOR } else { 1.0 };
+            let error = error.min(inputs.clone().map(width).sum());
+            let total: f64 = inputs.clone().map(share).sum();
+            inputs.for_each(|k| self.errors[*k] += error * share(k) / total);
         }
     }
 }

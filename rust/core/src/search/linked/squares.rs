@@ -4,22 +4,26 @@
 //! every step gives a valid bound, whether or not the ascent has converged.
 
 use super::program::Program;
-use crate::linalg::dot;
+use crate::linalg::{Cholesky, dot};
 
 const SWEEPS: usize = 100;
 /// In reaches.
 const PRECISION: f64 = 1e-13;
+/// Rows that depend on each other then give a long step along their dependence.
+const RIDGE: f64 = 1e-11;
 /// The most weight on the gain, when the bounds stop a move before the budget does.
 const MOST_WEIGHT: f64 = 1e4;
 
 #[derive(Default)]
 pub struct Squares {
     multipliers: Vec<f64>,
-    /// How the multipliers changed in the last sweep.
+    /// The rows with a multiplier, and the direction in which those change.
+    binding: Vec<usize>,
     changes: Vec<f64>,
     /// The point before it is clipped.
     sum: Vec<f64>,
     direction: Vec<f64>,
+    factor: Cholesky,
 }
 
 impl Squares {
@@ -36,14 +40,12 @@ impl Squares {
         if budget.is_some() {
             self.sum.copy_from_slice(&p.gain);
         }
-        for sweep in 0..SWEEPS {
+        for _ in 0..SWEEPS {
             let mut largest: f64 = 0.0;
-            self.changes.clone_from(&self.multipliers);
             if let Some(budget) = budget {
                 let factor =
                     stretch(p, &self.sum, budget).clamp(1e-12 / weight, MOST_WEIGHT / weight);
                 self.sum.iter_mut().chain(&mut self.multipliers).for_each(|own| *own *= factor);
-                self.changes.iter_mut().for_each(|own| *own *= factor);
                 weight *= factor;
             }
             for row in 0..rows {
@@ -56,35 +58,48 @@ impl Squares {
             if largest <= PRECISION * size || size > 1e9 || (rows == 1 && budget.is_none()) {
                 break;
             }
-            if sweep > 0 {
-                self.follow_the_sweep(p);
-                if budget.is_none() && self.bound(p) > most {
-                    break;
-                }
+            self.step_together(p);
+            if budget.is_none() && self.bound(p) > most {
+                break;
             }
         }
         let bound = self.bound(p);
         budget.map_or(bound, |budget| (bound - budget) / (2.0 * weight) - dot(&p.gain, &p.u))
     }
 
-    /// Rows that nearly oppose each other would take many small steps in turn.
-    fn follow_the_sweep(&mut self, p: &Program) {
-        self.direction.clear();
-        self.direction.resize(self.sum.len(), 0.0);
-        let (mut least, mut room) = (0.0, f64::INFINITY);
-        for (row, (change, &now)) in self.changes.iter_mut().zip(&self.multipliers).enumerate() {
-            *change = if now > 0.0 { *change - now } else { 0.0 };
-            self.direction.iter_mut().zip(p.row(row)).for_each(|(sum, a)| *sum += *change * a);
-            least += *change * p.least[row];
-            room = if *change > 0.0 { room.min(now / *change) } else { room };
+    /// A Newton step on the rows that bind. Alone, rows that lean on each other take many sweeps.
+    fn step_together(&mut self, p: &Program) {
+        let Self { multipliers, binding, changes, sum, direction, factor } = self;
+        binding.clear();
+        binding.extend((0..multipliers.len()).filter(|&row| multipliers[row] > 0.0));
+        direction.clear();
+        direction.extend(p.clipped(sum).zip(&*sum).map(|(u, &own)| f64::from(u == own)));
+        let curvature = |i: usize, j: usize| {
+            let products = p.row(binding[i]).iter().zip(p.row(binding[j])).zip(&*direction);
+            products.map(|((a, b), is_free)| a * b * is_free).sum::<f64>()
+                + RIDGE * f64::from(i == j)
+        };
+        if binding.len() < 2 || !factor.refill(binding.len(), curvature) {
+            return;
         }
         // The direction points back, as `advance` limits steps from below.
-        let here = p.clipped(&self.sum).zip(&self.direction).map(|(u, a)| u * a).sum::<f64>();
-        if here > least {
-            let size = self.changes.iter().fold(1e-300, |size: f64, own| size.max(own.abs()));
-            let step = advance(p, &mut self.sum, &self.direction, least, -room.min(1e9 / size));
-            let changes = self.multipliers.iter_mut().zip(&self.changes);
-            changes.for_each(|(own, change)| *own = (*own + step * change).max(0.0));
+        changes.clear();
+        changes.extend(binding.iter().map(|&row| p.at(sum, p.row(row)) - p.least[row]));
+        factor.solve(changes);
+        direction.fill(0.0);
+        let size = changes.iter().fold(1e-300, |size: f64, own| size.max(own.abs()));
+        let (mut least, mut room) = (0.0, 1e9_f64);
+        for (change, &row) in changes.iter_mut().zip(&*binding) {
+            *change /= size;
+            direction.iter_mut().zip(p.row(row)).for_each(|(sum, a)| *sum += *change * a);
+            least += *change * p.least[row];
+            room = if *change > 0.0 { room.min(multipliers[row] / *change) } else { room };
+        }
+        if p.at(sum, direction) > least + 1e-15 {
+            let step = advance(p, sum, direction, least, -room);
+            for (change, &row) in changes.iter().zip(&*binding) {
+                multipliers[row] = (multipliers[row] + step * change).max(0.0);
+            }
         }
     }
 
@@ -106,7 +121,7 @@ impl Squares {
 fn advance(p: &Program, sum: &mut [f64], row: &[f64], least: f64, lowest: f64) -> f64 {
     let (mut step, mut sign) = (0.0, 0.0);
     for _ in 0..2 * sum.len() + 2 {
-        let short = least - p.clipped(sum).zip(row).map(|(u, a)| u * a).sum::<f64>();
+        let short = least - p.at(sum, row);
         sign = if sign == 0.0 { short.signum() } else { sign };
         if sign * short <= 1e-15 * (1.0 + least.abs()) * f64::from(step != 0.0)
             || (sign < 0.0 && step <= lowest)
