@@ -103,3 +103,12 @@ def test_nearest_examples_hold_both_classes_with_the_nearest_last():
 def test_bad_settings(arguments, message):
     with pytest.raises(GlimError, match=message):
         LanguageModel(**arguments)
+
+
+def test_a_prompt_states_the_links_and_the_answer_is_held_to_them(server, model):
+    rows = pl.DataFrame({"debt": [4.0], "income": [8.0], "ratio": [0.5]})
+    game = Game({"debt": Feature(2)}, derived={"ratio": "debt / income"}, rules=["debt >= 1"])
+    after = respond(LinearPolicy({"ratio": -1}, 0.4), rows, game, SimulatedMoves(model())).features
+    assert '"ratio = debt / income"' in (prompt := "".join(texts_of(server.bodies[0])))
+    assert '"debt >= 1"' in prompt
+    assert after["ratio"][0] == after["debt"][0] / 8

@@ -1,7 +1,7 @@
 """Random small games with links, and their best moves on a dense grid, in plain NumPy."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -77,13 +77,22 @@ class Case:
         for key, term in self.game.features.items():
             if isinstance(term, Feature):
                 reach = term.reach * (np.abs(before[key]) if term.relative else 1)
-                steps.append(np.abs(cells[key] - before[key]) / reach)
+                steps.append((cells[key] - before[key]) / reach)
             else:
                 changed = [cells[name] != before[name] for name in term.columns or [key]]
                 price = price + term.cost * np.any(changed, axis=0)
         u = np.array(steps)
         squares = (u**2).sum(axis=0)
-        costs = {"quadratic": squares, "l2": squares**0.5, "l1": u.sum(0), "linf": u.max(0)}
+        costs = {
+            "quadratic": squares,
+            "l2": squares**0.5,
+            "l1": abs(u).sum(0),
+            "linf": abs(u).max(0),
+        }
+        if self.game.cost_weights is not None:
+            weighted = np.tensordot(self.game.cost_weights, u[1:], 1)
+            is_matrix = self.game.cost == "mahalanobis"
+            return price + ((weighted * u[1:]).sum(0) if is_matrix else weighted.clip(0))
         return costs[self.game.cost] + price
 
     def least_cost(self, row, points):
@@ -187,6 +196,19 @@ def random_case(seed, kind, rows=24, formulas=FORMULAS, most_rules=2):
     return Case(X, game, *{"linear": _line, "mlp": _mlp, "trees": _trees}[kind](rng, X))
 
 
+def coupled(case, cost):
+    """The same case, with a cost that ties its columns together."""
+    count = len(case.game.numeric)
+    features = {
+        key: replace(term, lower=0, upper=60) if key in ("n", "term") else term
+        for key, term in case.game.features.items()
+    }
+    weights = 0.3 + 0.7 * np.eye(count) if cost == "mahalanobis" else np.linspace(1, 0.5, count)
+    return replace(
+        case, game=replace(case.game, features=features, cost=cost, cost_weights=weights)
+    )
+
+
 def _weighted_sum(rng, X, quantile):
     numeric = [name for name in X if name != "kind"]
     weights = {name: rng.normal() / (X[name].std() + 0.1) for name in numeric}
@@ -220,7 +242,9 @@ def _trees(rng, X, count=10):
             0.0 if names[k] == "kind" else float(rng.choice(X[names[k]]) + rng.choice([0, 0.05]))
             for k in columns
         ]
-        codes = {node: [int(rng.integers(3))] for node in range(7) if names[columns[node]] == "kind"}
+        codes = {
+            node: [int(rng.integers(3))] for node in range(7) if names[columns[node]] == "kind"
+        }
         left, pad = np.arange(15) * 2 + 1, np.zeros(8)
         splits = np.append(columns, pad - 1), np.append(thresholds, pad)
         trees.append(Tree(*splits, left, left + 1, np.zeros(15), rng.normal(size=15), codes))
@@ -232,7 +256,11 @@ def _trees(rng, X, count=10):
             for at in range(7):
                 values = np.asarray(c[names[tree.column[at]]])
                 is_level = at in tree.left_codes
-                left = values == "xyz"[tree.left_codes[at][0]] if is_level else values <= tree.threshold[at]
+                left = (
+                    values == "xyz"[tree.left_codes[at][0]]
+                    if is_level
+                    else values <= tree.threshold[at]
+                )
                 node = np.where(node == at, 2 * at + 2 - left, node)
             total = total + tree.value[node]
         return total

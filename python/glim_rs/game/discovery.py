@@ -53,7 +53,9 @@ def stated(links: Sequence[Link], rows: Stream[Table], sample: Table) -> list[di
     # A game refuses a formula that misses even one row, so a plain one needs a look at them all.
     checked = [link for link in links if shares[link] == 1][: max(5, MOST_CELLS // rows.rows)]
     misses: Any = rows.total(partial(_misses, checked), np.maximum) if checked else []
-    plain = {k for k, (digits, miss) in zip(checked, misses, strict=True) if miss < 0.999 / 10**digits}
+    plain = {
+        k for k, (digits, miss) in zip(checked, misses, strict=True) if miss < 0.999 / 10**digits
+    }
     return [
         {"column": keys[k.column], "formula": k.formula(keys, k in plain), "share": shares[k]}
         for k in links

@@ -60,7 +60,11 @@ def _signs(
     if isinstance(given, str):
         given = [*map(int, re.findall(r"-?\d+", given))]
     if outputs is not None:
-        by_name = given if isinstance(given, Mapping) else dict(zip([o.name for o in outputs], given, strict=False))
+        by_name = (
+            given
+            if isinstance(given, Mapping)
+            else dict(zip([o.name for o in outputs], given, strict=False))
+        )
         given = {o.column: o.sign * by_name.get(o.name, 0) for o in outputs if o.sign}
     if isinstance(given, Mapping):
         named = {table.position(key, name): sign for key, sign in given.items()}
