@@ -71,7 +71,7 @@ class Leaps(ProposedMoves):
 
 
 @pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
-@pytest.mark.parametrize("behavior", [GradientStep(), Prospect(), InTheDark(12), Leaps()], ids=str)
+@pytest.mark.parametrize("behavior", [GradientStep(), Prospect(), InTheDark(12), Leaps()])
 def test_every_behavior_keeps_the_links(behavior):
     movers = 0
     for seed in range(24):
@@ -127,7 +127,7 @@ def test_a_pipeline_is_hardened_once_its_features_are_declared():
     X = X.drop(columns="dti")
     ratio = FunctionTransformer(lambda rows: rows.assign(dti=rows.debt / rows.income))
     pipeline = make_pipeline(ratio, LGBMClassifier(n_estimators=30, num_leaves=6, verbose=-1))
-    with pytest.raises(GlimError, match='derived={"dti": "debt / income"}'):
+    with pytest.raises(GlimError, match=r'derived={"dti": "debt / income"}'):
         StrategicClassifier(Game(FEATURES), policy=pipeline, favorable=True).fit(X, y)
     model = StrategicClassifier(GAME, policy=pipeline, favorable=True).fit(X, y)
     assert (model.predict(test.drop(columns="dti")) == model.predict(test)).all()

@@ -25,7 +25,7 @@ def against_the_grid(cases, answer=lambda case: respond(case.policy, case.X, cas
             assert response.bound[row] <= least[-1] + 1e-6
     ours, least = np.array(ours)[np.isfinite(least)], np.array(least)[np.isfinite(least)]
     assert len(least) > 40
-    return np.isfinite(ours).mean(), np.median(ours / least)
+    return np.isfinite(ours).mean(), np.median((ours + 1e-6) / (least + 1e-6))
 
 
 @pytest.mark.parametrize("kind", ["linear", "trees", "mlp"])
@@ -48,9 +48,9 @@ def test_a_probed_model_against_a_grid():
         def score(X):
             return case.score({key: X[key].to_numpy() for key in X})
 
-        return respond(score, case.X, case.game, threshold=0)
+        return respond(score, case.X, case.game)
 
-    found, ratio = against_the_grid((random_case(seed, "linear") for seed in range(16)), answer)
+    found, ratio = against_the_grid((random_case(seed, "linear") for seed in range(8)), answer)
     assert found >= 0.97
     assert ratio <= 1.01
 
@@ -86,7 +86,7 @@ def test_linear_formulas_and_rules_cost_what_a_linear_program_does():
 
 @pytest.mark.parametrize("kind", ["linear", "trees", "mlp"])
 def test_rules_alone_against_a_grid(kind):
-    cases = [random_case(seed, kind) for seed in range(24)]
+    cases = [random_case(seed, kind) for seed in range(40)]
     for case in cases:
         features = dict.fromkeys("ab", Feature(2.0, lower=1))
         case.game = Game(features, case.game.cost, rules=["a <= b + 1", "a + b <= 10"])

@@ -52,7 +52,7 @@ def test_a_formula_has_the_value_that_python_gives(text, values):
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ({"derived": {"c": "d + 1", "d": "c"}}, "'c'.*'d'|'d'.*'c'"),
+        ({"derived": {"c": "d + 1", "d": "c"}}, "cycle: c -> d -> c"),
         ({"derived": {"a": "b"}}, "'a'"),
         ({"derived": {"b": "aa / 2"}}, "formula of 'b'.*'aa'"),
         ({"derived": {"c": "a / b"}}, "derived.*'c'"),

@@ -48,8 +48,8 @@ class PublishedGame:
             raise GlimError("A language model needs a linear policy, which a prompt can spell out.")
         for key in game._one_hots:
             raise GlimError(
-                f"A language model cannot play the one-hot columns of the Choice {key!r}. Join them "
-                "into one column of levels."
+                f"A language model cannot play the one-hot columns of the Choice {key!r}. Join "
+                "them into one column of levels."
             )
         self.rule, self.game = rule, game
         self._columns = columns = self._table(table)

@@ -23,7 +23,7 @@ impl<'a> AgainstMlp<'a> {
             setting,
             policy,
             ascent,
-            moves: AllowedMoves::new(setting),
+            moves: AllowedMoves::new(setting).without_links(),
             before: setting.table.tile(),
         }
     }

@@ -24,6 +24,11 @@ impl<'a> AllowedMoves<'a> {
         Self { setting, moved: [false; LANES], cost: Lanes::zero(), taken, person }
     }
 
+    /// For a caller that checks the rules itself.
+    pub fn without_links(self) -> Self {
+        Self { person: None, ..self }
+    }
+
     /// Moves each feature to the allowed value nearest `aim(feature, value)`; NaN means stay. The
     /// levels of one-hot choices count on from the features. A move that breaks a rule is shortened.
     pub fn shift(&mut self, tile: &mut Tile<f64>, lane: usize, aim: impl Fn(usize, f64) -> f64) {

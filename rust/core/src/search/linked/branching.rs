@@ -81,7 +81,9 @@ impl Solver {
             };
             let is_open = |this: &Self| !this.is_settled(task, bound);
             let is_due = is_first
-                || (!has_descended && (visits < 4 || visits % 4 == 0) && !shrinks(self, &mut part));
+                || (!has_descended
+                    && (visits < 4 || visits.is_multiple_of(4))
+                    && !shrinks(self, &mut part));
             if is_open(self) && is_due && part.bounds.iter().all(|own| own.width() >= 0.0) {
                 let (errors, mut at) = (self.relaxation.errors.clone(), x.clone());
                 self.descend(task, &part, &mut at);

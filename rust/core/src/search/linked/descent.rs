@@ -11,7 +11,7 @@ const SETTLED: (f64, usize) = (2e-4, 8);
 impl Solver {
     /// Follows tangents from `at`, fixes whole steps a few at a time, and then aims past whatever
     /// the point still falls short of.
-    pub(super) fn descend(&mut self, task: &Task, part: &Part, at: &mut Vec<f64>) {
+    pub(super) fn descend(&mut self, task: &Task, part: &Part, at: &mut [f64]) {
         let [mut held, mut part_now] = std::mem::take(&mut self.spare);
         held.bounds.clone_from(&part.bounds);
         held.chosen.clone_from(&part.chosen);
