@@ -52,7 +52,8 @@ def stated(links: Sequence[Link], rows: Stream[Table], sample: Table) -> list[di
         shares[link] = float(holds.mean()) if len(holds) else 0.0
     # A game refuses a formula that misses even one row, so a plain one needs a look at them all.
     checked = [link for link in links if shares[link] == 1][: max(5, MOST_CELLS // rows.rows)]
-    misses: Any = rows.total(partial(_misses, checked), np.maximum) if checked else []
+    largest: Any = np.maximum
+    misses: Any = rows.total(partial(_misses, checked), largest) if checked else []
     plain = {
         k for k, (digits, miss) in zip(checked, misses, strict=True) if miss < 0.999 / 10**digits
     }
