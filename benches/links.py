@@ -24,17 +24,17 @@ def speed() -> None:
     months = range(1, 6)
     derived = {f"use_{k}": f"BILL_AMT{k} / LIMIT_BAL" for k in months}
     rules = [f"BILL_AMT{k} <= LIMIT_BAL" for k in months]
-    X = X.with_columns(**{name: pl.sql_expr(f"1.0 * {text}") for name, text in derived.items()})
+    X = X.with_columns(**{f"use_{k}": pl.col(f"BILL_AMT{k}") / X["LIMIT_BAL"] for k in months})
     line = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
     trees = LGBMClassifier(class_weight="balanced", verbose=-1)
     links = {"none": {}, "rules": {"rules": rules}, "ratios": {"derived": derived}}
     links["both"] = {"rules": rules, "derived": derived}
     for name, model, rows in (("line", line, 30_000), ("trees", trees, 5000)):
         model.fit(X.to_pandas(), credit.table[label].to_numpy())
-        seconds = {}
+        seconds, table = {}, X[:rows].to_pandas()
         for kind, terms in links.items():
             game = dataclasses.replace(read_game(credit.game_file), **terms)
-            call = partial(respond, model, X[:rows].to_pandas(), game, favorable=0)
+            call = partial(respond, model, table, game, favorable=0)
             seconds[kind] = min(timeit.repeat(call, number=1, repeat=5))
             statuses = dict(pl.Series(call().status.tolist()).value_counts(sort=True).rows())
             ratio = seconds[kind] / seconds["none"]

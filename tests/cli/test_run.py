@@ -42,7 +42,13 @@ def test_the_demo_shows_gaming_and_both_solvers_winning_back(cli):
     document = results(cli)
     assert document["version"] == 1
     assert document["data"] == pytest.approx(
-        {"rows": 20_000, "features": 9, "train_rows": 16_000, "test_rows": 4000, "majority": 0.605},
+        {
+            "rows": 20_000,
+            "features": 10,
+            "train_rows": 16_000,
+            "test_rows": 4000,
+            "majority": 0.605,
+        },
         abs=0.001,
     )
     assert all(set(policy) == METRICS for policy in document["policies"].values())

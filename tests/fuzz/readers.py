@@ -26,6 +26,11 @@ PEOPLE = pl.DataFrame(
         "debt": [0.5, 2.25, 1.0, None, 3.5, 0.0],
         "home": ["own", "rent", "rent", None, "boat", "rent"],
         "group": list("ababab"),
+        "dti": [0.5, 1.125, None, None, None, 0.0],
+        "term": [36, 60, 36, None, 48, 60],
+        "months_late": [0, -7, 2, 1, None, 5],
+        "is_owner": [1, 0, 0, None, 0, 0],
+        "is_renter": [0, 1, 1, None, 1, 1],
     }
 )
 POLICY = LinearPolicy({"income": 1, "debt": -0.5, "home": {"own": 1, "rent": -1}}, -2.5)

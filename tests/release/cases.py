@@ -315,6 +315,12 @@ def audited_learner(learner, rows, rules, **settings):
     return audit(model, X, y, rules, favorable="repaid", **settings).to_dict()
 
 
+def audited_logistic():
+    """The last cut-off is one row's score, so that row's fate turns on the processor's rounding."""
+    found = audited_learner("logistic", 200, None)
+    return found | {"cutoffs": found["cutoffs"][:-1]}
+
+
 for policy in ("linear", "trees"):
     grid = {"cost_scales": [0.5, 2], "participations": [0.3, 1]}
     grid["behaviors"] = [Rational(), InTheDark(samples=16)]
@@ -331,7 +337,7 @@ add("audit/linear/gradient-step", TIGHT, audited, "linear", game(), "gradient-st
 add("audit/linear/network", TIGHT, audited, "linear", half, "network")
 add("audit/trees/pandas", TIGHT, audited, "trees", game(), convert=as_pandas, group="accounts")
 add("audit/mlp", TIGHT, audited, "mlp", game(integer=False))
-add("audit/sklearn-logistic/default-game", TIGHT, audited_learner, "logistic", 200, None)
+add("audit/sklearn-logistic/default-game", TIGHT, audited_logistic)
 add("audit/sklearn-tree", TIGHT, audited_learner, "tree", 200, game(array=True), threshold=0.6)
 add("audit/sklearn-boosting/sampled", TIGHT, audited_learner, "boosting", 2600, game(array=True))
 
