@@ -84,7 +84,7 @@ def _model(document: dict[str, Any]) -> Model:
     stored, game = document["policy"], dict(document["game"])
     kind = checks.one_of(stored["kind"], "The policy's kind", POLICIES)
     columns = tuple(document["columns"])
-    policy = policy_from_fields(kind, stored, columns)
+    policy = policy_from_fields(kind, stored, columns, [*game.get("derived", ())])
     behavior = dict(document["behavior"])
     if (kind == "gnn") != (behavior["name"] == "network"):
         raise ValueError("its policy does not go with its behavior")

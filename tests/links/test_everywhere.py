@@ -93,7 +93,18 @@ def test_an_audit_counts_what_pandas_does_and_warns_of_a_missing_link():
     assert gameable <= found.counts["get_in"] == found.counts["get_in_at_most"] <= gameable + 1
     assert not found.undeclared_links
     with pytest.warns(GlimWarning, match="dti is evidently computed from debt and income"):
-        assert "ignores a link" in str(audit(policy, X, None, Game(FEATURES)))
+        unlinked = Game(FEATURES, rules=["dti <= 0.9 or debt <= income"])
+        assert "ignores a link" in str(audit(policy, X, None, unlinked))
+
+
+@pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
+@pytest.mark.parametrize("policy", ["linear", "mlp", "trees"])
+def test_a_saved_model_computes_a_column_that_the_table_lacks(policy, tmp_path, few_steps):
+    X, y = applicants(300, 0)
+    model = StrategicClassifier(GAME, policy=policy, favorable=True).fit(X.drop(columns="dti"), y)
+    model.save(tmp_path / "model.json")
+    scores = load(tmp_path / "model.json").decision_function(X.drop(columns="dti"))
+    np.testing.assert_allclose(scores, model.policy_.decision_function(X))
 
 
 @pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")

@@ -208,3 +208,40 @@ def test_no_phishing_address_breaks_a_rule(real_data, model):
 
     assert keeps(URL_RULES)
     assert not keeps([])
+
+
+def test_a_move_onto_lightgbm_s_zero_is_found():
+    X = pd.DataFrame([(a, b, a - b) for a in range(9) for b in range(9)] * 5, columns=[*"abd"])
+    model = LGBMClassifier(n_estimators=3, learning_rate=1, verbose=-1).fit(X, X.d >= 0)
+    features = {"a": Feature(3, integer=True), "b": Feature(1.8, integer=True)}
+    game = Game(features, derived={"d": "a - b"}, rules=["a + b == 8"])
+    after = respond(model, X.query("a == 3 and b == 5")[:1], game, favorable=True).features
+    assert after.values.tolist() == [[4, 4, 0]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_groups_of_linked_columns_do_not_hide_each_other_s_moves(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.integers(1, 7, (300, 4)) * 1.0, columns=[*"abmn"])
+    X = X.assign(d=np.log(X.b) * X.a)
+    model = LGBMClassifier(n_estimators=8, num_leaves=6, learning_rate=0.5, verbose=-1)
+    model.fit(X, (X / X.std()) @ rng.normal(size=5) > rng.normal(size=300))
+    features = dict.fromkeys("ab", Feature(4, lower=1)) | dict.fromkeys("mn", Feature(4, values=[1, 2, 4]))
+    response = respond(model, X[:40], Game(features, derived={"d": "log(b) * a"}, rules=["n <= m"]))
+    axes = [np.arange(1, 7, 0.5)] * 2 + [[1, 2, 4]] * 2
+    points = pd.MultiIndex.from_product(axes, names=[*"abmn"]).to_frame(index=False)
+    points = points.query("n <= m").eval("d = log(b) * a")
+    points = points[model.predict(points)].values[:, :4]
+    least = (((points - X.values[:40, None, :4]) / 4) ** 2).sum(axis=2).min(axis=1, initial=np.inf)
+    assert (response.bound <= least + 1e-6).all()
+
+
+def test_a_derived_column_does_not_wrap_around_in_its_type():
+    X = pd.DataFrame({"a": [60], "b": 60, "sum": 120}, dtype="int8")
+    game = Game({"a": Feature(50, integer=True)}, derived={"sum": "a + b"})
+    assert respond(LinearPolicy({"sum": 1}, -140), X, game).features.values.tolist() == [[80, 60, 140]]
+
+
+def test_a_float32_value_on_its_bound_can_be_reached():
+    X, game = np.float32([[0.1]]), Game({0: Feature(3, upper=0.3, values=[0.1, 0.3])})
+    assert respond(LinearPolicy([1], -0.25), X, game).features[0, 0] == pytest.approx(0.3)

@@ -82,3 +82,24 @@ def test_one_hot_columns_with_two_ones_are_refused():
 def test_a_stored_game_and_model_keep_their_links():
     assert read_game(STORED / "game-v2-links.toml") == GAME == pickle.loads(pickle.dumps(GAME))
     assert load(STORED / "model-v2-links.json").game_ == GAME
+
+
+def test_a_long_chain_of_columns_that_the_table_lacks():
+    game = Game({"d0": Feature(2)}, derived={f"d{k + 1}": f"d{k} + 1" for k in range(600)})
+    response = respond(LinearPolicy({"d600": 1}, -602), pd.DataFrame({"d0": [1.0]}), game)
+    assert response.cost[0] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("formula", ["old(c) + a", "a / old(a)"])
+def test_a_policy_cannot_compute_a_column_from_old_values(formula):
+    with pytest.raises(GlimError, match="table lacks"):
+        respond(LinearPolicy({"c": 1}, -2), X, Game({"a": Feature(1)}, derived={"c": formula}))
+
+
+def test_a_miscapitalized_column_is_not_taken_for_another_level():
+    with pytest.raises(GlimError, match="Write 'own'"):
+        Choice({"Own": 0.4}, columns=["own", "rent"])
+
+
+def test_the_default_game_does_not_move_a_derived_column():
+    assert "c" not in Game.from_data(X.assign(c=a / b), derived={"c": "a / b"}).features

@@ -81,7 +81,10 @@ class BoundGame:
 
         for at, formula in self.formulas.derived.items():
             if not moved.keys().isdisjoint(formula.names(old=False)):
-                moved[at] = self.formulas.is_whole(formula, is_whole)
+                # A formula knows nothing of the range of a narrower type.
+                is_wide = isinstance(at, str) or self._table.dtype(at) == np.int64
+                is_test = formula.operation in ("<", "<=", "==", "!=", "not")
+                moved[at] = is_test or (is_wide and self.formulas.is_whole(formula, is_whole))
         return {at: stays_whole for at, stays_whole in moved.items() if isinstance(at, int)}
 
     def reaches(self, position: int) -> Vector:
@@ -178,7 +181,7 @@ class BoundGame:
         features = [
             (
                 *(numeric[at], rank[at], f.reach, *self._bounds(at, f), f.direction, f.integer),
-                *(f.relative, self._stored(at, f.values), self._stored(at, f.codes)),
+                *(f.relative, self._values(at, f), self._stored(at, f.codes)),
             )
             for at, f in self.features.items()
         ]
@@ -215,6 +218,11 @@ class BoundGame:
         is_float = dtype is not None and dtype.kind == "f"
         with np.errstate(over="ignore"):
             return [*map(float, np.array(values or (), dtype if is_float else np.float64))]
+
+    def _values(self, position: int, feature: Feature) -> list[float]:
+        """One that lies on a bound must not be rounded past it."""
+        ends = dict(zip((feature.lower, feature.upper), self._bounds(position, feature), strict=True))
+        return self._stored(position, [ends.get(value, value) for value in feature.values or ()])
 
     def _bounds(self, position: int, feature: Feature) -> tuple[float, float]:
         """The bounds, narrowed to values that the column's type can hold."""

@@ -89,7 +89,7 @@ def undeclared_links(
     if not movable or len(positions := searchable(head, ranked)) < 2:
         return []
     sample = rows.sample(SAMPLE_ROWS).table
-    conditions = [found(each.names()) for each in game._conditions]
+    conditions = [found(each.names()) for each in game._conditions if each.operation == "=="]
     links = [
         link
         for link in find_links(sample, positions, movable, used)

@@ -45,6 +45,10 @@ class Formulas:
             {n: {*map(self._name, derived[c].names(old=False))} for n, c in named.items()}
         )
         self.derived = {named[name]: derived[named[name]] for name in order}
+        for formula in self.derived.values():
+            for name in _old_names(formula):
+                if isinstance(name, str):
+                    raise GlimError(f"A formula reads old({name}), but the table lacks that column.")
         self.read: set[Column] = {c for e in (*derived.values(), *self.rules) for c in e.names()}
 
     @property
@@ -74,6 +78,14 @@ class Formulas:
         for column in self.derived.keys() - self.read:
             if isinstance(column, str):
                 self._table.position(column, "The game's derived")
+
+    def reads_old(self, column: str) -> bool:
+        """Whether a column that the table lacks needs values from before the move."""
+        needy = set[Column]()
+        for own, formula in self.derived.items():
+            if isinstance(own, str) and (_old_names(formula) or needy & {*formula.names()}):
+                needy.add(own)
+        return column in needy
 
     def is_whole(self, expression: Expression, is_whole: Callable[[Column], bool]) -> bool:
         """Whether it gives only whole numbers, if the columns for which `is_whole` holds do."""
@@ -176,8 +188,12 @@ class Program:
     def _given(self, column: Column) -> int:
         if isinstance(column, int):
             return self.add("given", value=self._places[column])
-        if column not in self._lacking:
-            self._lacking[column] = self.node(self._formulas.derived[column], old=True)
+        # In order, so that a long chain of formulas does not nest as deep.
+        for own, formula in self._formulas.derived.items():
+            if column in self._lacking:
+                break
+            if isinstance(own, str) and own not in self._lacking:
+                self._lacking[own] = self.node(formula, old=True)
         return self._lacking[column]
 
 
@@ -188,7 +204,18 @@ def with_derived(table: Table, game: Game | None, keys: Iterable[Key]) -> Table:
     if game is None or not lacking:
         return table
     formulas = Formulas(game, table)
+    for key in lacking:
+        if formulas.reads_old(str(key)):
+            raise GlimError(
+                f"The table lacks the column {key!r}, and a model cannot compute it from a row, as "
+                "its formula uses old(). Add the column to the table."
+            )
     return ExtendedTable(table, {key: formulas.values(str(key)) for key in lacking})
+
+
+def _old_names(expression: Expression) -> list[Column]:
+    own = [expression.value] * (expression.operation == "old")
+    return own + [name for part in expression.parts for name in _old_names(part)]
 
 
 def _is_rounding(computed: Vector, stored: Floats) -> Flags:

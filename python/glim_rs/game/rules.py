@@ -89,6 +89,7 @@ class Game:
         """
         table, cost_column = as_table(X), options.get("cost_column")
         skipped = [] if cost_column is None else [table.position(cost_column, "cost_column")]
+        skipped += [at for at in map(table.find, options.get("derived") or ()) if at is not None]
         return cls(default_game(Stream.unlabeled(table), skipped).features, **options)
 
     @property

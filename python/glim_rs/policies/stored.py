@@ -1,6 +1,7 @@
 """Policies as the plain values of a model file."""
 
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from glim_rs.policies.mlp import MLPPolicy
 from glim_rs.policies.trees import Tree, TreePolicy
 
 POLICIES = ("linear", "trees", "mlp", "gnn")
+MISMATCH = "its terms do not match its columns"
 
 
 def kind_of(policy: Policy) -> str:
@@ -29,13 +31,21 @@ def policy_fields(policy: Policy) -> dict[str, Any]:
     return _line_fields(policy)
 
 
-def policy_from_fields(kind: str, stored: dict[str, Any], columns: tuple[Key, ...]) -> Policy:
+def policy_from_fields(
+    kind: str, stored: dict[str, Any], columns: tuple[Key, ...], derived: Collection[Key] = ()
+) -> Policy:
+    """It may read `derived` columns too, which its model computes."""
+    policy: Policy
     if kind == "trees":
-        return _trees(stored, columns)
-    line = _line(stored, columns)
-    if kind == "mlp":
-        return MLPPolicy(line, [_line(u, columns) for u in stored["units"]], stored["outputs"])
-    return line
+        policy = _trees(stored, columns)
+    else:
+        policy = line = _line(stored, columns)
+        if kind == "mlp":
+            units = [_line(unit, columns) for unit in stored["units"]]
+            policy = MLPPolicy(line, units, stored["outputs"])
+    if not {*policy._inputs} <= {*columns, *derived}:
+        raise ValueError(MISMATCH)
+    return policy
 
 
 def _line_fields(line: LinearPolicy) -> dict[str, Any]:
@@ -48,7 +58,7 @@ def _line_fields(line: LinearPolicy) -> dict[str, Any]:
 
 
 def _line(stored: dict[str, Any], columns: tuple[Key, ...]) -> LinearPolicy:
-    terms = _by_column(stored["terms"], columns)
+    terms = _by_column(stored["terms"])
     return LinearPolicy(
         {key: term["weight"] for key, term in terms.items()},
         stored["bias"],
@@ -81,7 +91,7 @@ def _trees(stored: dict[str, Any], columns: tuple[Key, ...]) -> TreePolicy:
         codes = dict(fields["left_codes"])
         return Tree(fields["column"], number, *children, missing, number, codes, zero)
 
-    inputs = {key: entry["levels"] for key, entry in _by_column(stored["inputs"], columns).items()}
+    inputs = {key: entry["levels"] for key, entry in _by_column(stored["inputs"]).items()}
     policy = TreePolicy(inputs, [*map(tree, stored["trees"])], stored["bias"], columns=columns)
     # The core checks the trees' shapes, and a damaged file should be refused as it is opened.
     numeric = [key for key, levels in inputs.items() if levels is None]
@@ -89,8 +99,8 @@ def _trees(stored: dict[str, Any], columns: tuple[Key, ...]) -> TreePolicy:
     return policy
 
 
-def _by_column(entries: list[dict[str, Any]], columns: tuple[Key, ...]) -> dict[Any, Any]:
+def _by_column(entries: list[dict[str, Any]]) -> dict[Any, Any]:
     found = {entry["column"]: entry for entry in entries}
-    if len(found) != len(entries) or not found or not set(found) <= set(columns):
-        raise ValueError("its terms do not match its columns")
+    if len(found) != len(entries) or not found:
+        raise ValueError(MISMATCH)
     return found

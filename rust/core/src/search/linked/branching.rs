@@ -79,18 +79,21 @@ impl Solver {
                 }
                 this.size(task, part) < 0.8 * size
             };
-            let is_open = |this: &Self| !this.is_settled(task, bound);
+            let is_open = |this: &Self, part: &Part| {
+                let mut sides = task.group.features.iter().map(|&k| part.bounds[k].width());
+                !this.is_settled(task, bound) && sides.all(|side| side >= 0.0)
+            };
             let is_due = is_first
                 || (!has_descended
                     && (visits < 4 || visits.is_multiple_of(4))
                     && !shrinks(self, &mut part));
-            if is_open(self) && is_due && part.bounds.iter().all(|own| own.width() >= 0.0) {
+            if is_open(self, &part) && is_due {
                 let (errors, mut at) = (self.relaxation.errors.clone(), x.clone());
                 self.descend(task, &part, &mut at);
                 (self.relaxation.errors, has_descended) = (errors, !is_first || visits > 0);
             }
             let is_smaller = shrinks(self, &mut part);
-            let is_open = is_open(self) && part.bounds.iter().all(|own| own.width() >= 0.0);
+            let is_open = is_open(self, &part);
             if is_open && !is_smaller {
                 self.split(task, bound, &part, &x);
             }

@@ -263,8 +263,11 @@ impl Relaxation {
         let is_used = |&&k: &&usize| self.slopes[k] != 0.0 && scene.part.bounds[k].width() > 0.0;
         let is_smooth =
             self.free.iter().filter(is_used).any(|&k| !person.links.features[k].is_discrete());
-        let mut margin = if is_strict { STRICTLY * own.norm } else { 0.0 };
-        if id >= scene.part.chosen.len() && is_smooth {
+        // A bound must keep the points on a threshold's very edge, as LightGBM's zero is.
+        let is_demand = id >= scene.part.chosen.len();
+        let may_aim_past = scene.at.is_some() || !is_demand;
+        let mut margin = if is_strict && may_aim_past { STRICTLY * own.norm } else { 0.0 };
+        if is_demand && is_smooth && may_aim_past {
             margin += own.noise * MARGIN / (4.0 * person.epsilon).max(MARGIN);
         }
         if let (Some(at), true) = (scene.at, relation != Relation::Equal) {
