@@ -225,8 +225,10 @@ def test_groups_of_linked_columns_do_not_hide_each_other_s_moves(seed):
     X = pd.DataFrame(rng.integers(1, 7, (300, 4)) * 1.0, columns=[*"abmn"])
     X = X.assign(d=np.log(X.b) * X.a)
     model = LGBMClassifier(n_estimators=8, num_leaves=6, learning_rate=0.5, verbose=-1)
-    model.fit(X, (X / X.std()) @ rng.normal(size=5) > rng.normal(size=300))
-    features = dict.fromkeys("ab", Feature(4, lower=1)) | dict.fromkeys("mn", Feature(4, values=[1, 2, 4]))
+    model.fit(X, ((X - X.mean()) / X.std()) @ rng.normal(size=5) > rng.normal(size=300))
+    features = dict.fromkeys("ab", Feature(4, lower=1)) | dict.fromkeys(
+        "mn", Feature(4, values=[1, 2, 4])
+    )
     response = respond(model, X[:40], Game(features, derived={"d": "log(b) * a"}, rules=["n <= m"]))
     axes = [np.arange(1, 7, 0.5)] * 2 + [[1, 2, 4]] * 2
     points = pd.MultiIndex.from_product(axes, names=[*"abmn"]).to_frame(index=False)
@@ -239,7 +241,9 @@ def test_groups_of_linked_columns_do_not_hide_each_other_s_moves(seed):
 def test_a_derived_column_does_not_wrap_around_in_its_type():
     X = pd.DataFrame({"a": [60], "b": 60, "sum": 120}, dtype="int8")
     game = Game({"a": Feature(50, integer=True)}, derived={"sum": "a + b"})
-    assert respond(LinearPolicy({"sum": 1}, -140), X, game).features.values.tolist() == [[80, 60, 140]]
+    assert respond(LinearPolicy({"sum": 1}, -140), X, game).features.values.tolist() == [
+        [80, 60, 140]
+    ]
 
 
 def test_a_float32_value_on_its_bound_can_be_reached():

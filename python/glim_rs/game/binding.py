@@ -221,7 +221,9 @@ class BoundGame:
 
     def _values(self, position: int, feature: Feature) -> list[float]:
         """One that lies on a bound must not be rounded past it."""
-        ends = dict(zip((feature.lower, feature.upper), self._bounds(position, feature), strict=True))
+        ends = dict(
+            zip((feature.lower, feature.upper), self._bounds(position, feature), strict=True)
+        )
         return self._stored(position, [ends.get(value, value) for value in feature.values or ()])
 
     def _bounds(self, position: int, feature: Feature) -> tuple[float, float]:

@@ -48,7 +48,9 @@ class Formulas:
         for formula in self.derived.values():
             for name in _old_names(formula):
                 if isinstance(name, str):
-                    raise GlimError(f"A formula reads old({name}), but the table lacks that column.")
+                    raise GlimError(
+                        f"A formula reads old({name}), but the table lacks that column."
+                    )
         self.read: set[Column] = {c for e in (*derived.values(), *self.rules) for c in e.names()}
 
     @property

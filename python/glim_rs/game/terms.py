@@ -95,7 +95,9 @@ class Choice:
                 "one level can be without a column."
             )
         for other in self._levels[len(self.columns) :] if self.columns else ():
-            for near in (n for n in self._levels[:-1] if n.casefold().strip() == other.casefold().strip()):
+            for near in (
+                n for n in self._levels[:-1] if n.casefold().strip() == other.casefold().strip()
+            ):
                 raise GlimError(
                     f"A Choice prices {other!r}, which is not among its columns. Write {near!r}, "
                     "or name the level without a column 'none'."
