@@ -52,7 +52,7 @@ check-source: .venv/.base
 # Needs uv.
 lock:
 	uv pip compile --universal --python-version 3.11 --no-annotate --no-header pyproject.toml \
-		--group dev --extra excel --extra bench --extra llm --extra report --extra dask --output-file requirements.lock
+		--group dev --extra excel --extra bench --extra llm --extra report --extra dask --extra pretrain --output-file requirements.lock
 
 .venv/.base: requirements.lock
 	$(PYTHON) -m venv .venv

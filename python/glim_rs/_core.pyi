@@ -104,6 +104,7 @@ class Objective:
     ) -> Objective: ...
     def sums(self, at: Sequence[float]) -> _Vector: ...
     def attention_sums(self, at: Sequence[float]) -> _Vector: ...
+    def read_rows(self, query: Sequence[float]) -> _Vector: ...
     def attention_blocks(
         self,
         start: Sequence[float],
@@ -135,6 +136,12 @@ class Problem:
     def attend(
         self, start: Sequence[float], blocks: int, tolerance: float
     ) -> tuple[_Vector, float, int, bool]: ...
+    def forward_pass(
+        self,
+        weights: _Vector,
+        columns: Sequence[tuple[float, float, bool, bool]],
+        reading: tuple[float, int, bool],
+    ) -> list[list[float]]: ...
 
 def train_mlp(
     objective: Objective,

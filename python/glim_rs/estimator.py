@@ -44,7 +44,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         game: What people can change; by default `Game.from_data(X)`.
         policy: "linear", "trees", "mlp", or "gnn", which needs `behavior=Network(graph)`; or a tree
             learner of your own to harden, such as `LGBMClassifier(num_leaves=15)`.
-        solver: "gradient", "attention" or "llm".
+        solver: "gradient", "attention", "pretrained" or "llm".
         favorable: The label that people want. Without it, `classes_[1]`, with a warning.
         behavior: How people respond, in training and in `score`; by default `Rational()`.
         cost_scales: Train for all these multiples of the game's costs at once.
@@ -53,7 +53,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             while people respond to `policy_`, the gradient solver's published rule.
         class_weight: "balanced", or a weight for each label.
         false_accept_cost, false_reject_cost: What each kind of error costs; the ratio counts.
-        ridge: The penalty on standardized weights; by default the lesser of 1e-4 and 1 / rows.
+        ridge: The penalty on standardized weights; by default 1e-4, less on over 10,000
+            rows, and more on under 2,048.
         max_iter: The most steps of each gradient fit, or the most attention blocks.
         learning_rate: If given, the gradient solver takes plain steps of this size, as in the
             paper, rather than those of L-BFGS.

@@ -23,6 +23,7 @@ APPROACHES = {
     "fixed_only": ("Fixed columns only", "ignores all that people can change"),
     "strategic": ("Trained for the game", "by the gradient solver"),
     "attention": ("Trained for the game", "by the attention solver"),
+    "pretrained": ("Trained for the game", "by the pretrained solver"),
 }
 
 

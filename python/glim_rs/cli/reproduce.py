@@ -16,7 +16,9 @@ from glim_rs.errors import GlimError
 if TYPE_CHECKING:
     from glim_rs.llm.study_run import Design
 
-_NAMES = "inner, outer, depth, contexts, pairs, accuracy, language, adaptation or label-gate"
+_NAMES = (
+    "inner, outer, depth, contexts, pairs, accuracy, language, adaptation, label-gate or pretrained"
+)
 _ModelNames = Annotated[
     list[str] | None, option("llm: one to ask, as for run; may be repeated.", "NAME")
 ]

@@ -34,7 +34,8 @@ def run(
     cost_scale: options.CostScale = None,
     participation: options.Participation = None,
     solver: Annotated[
-        list[str] | None, option("gradient, attention or llm; default the first two.", "NAME")
+        list[str] | None,
+        option("gradient, attention, pretrained or llm; default the first two.", "NAME"),
     ] = None,
     policy: Annotated[str | None, option("linear (default), trees, mlp or gnn.", "NAME")] = None,
     behavior: options.BehaviorName = None,

@@ -69,16 +69,19 @@ def _trained(training: TrainingSet, label: str, progress: Progress) -> Iterator[
     def report(name: str, text: str) -> None:
         progress(f"Training {name}: {text}")
 
-    solved = (name for solver, name in POLICY_OF_SOLVER.items() if solver in settings.solvers)
+    solved = [name for solver, name in POLICY_OF_SOLVER.items() if solver in settings.solvers]
+    others = {
+        name: trainer_for(settings.kind, name)(training) for name in solved if name != "strategic"
+    }
     for name in dict.fromkeys([*BASELINES, *solved]):
         training.progress, started = partial(report, name), time.perf_counter()
         solver, builds_on = "gradient", _BUILDS_ON.get(name, [])
-        if name != "attention":
+        if name not in others:
             fit = getattr(gradient, name)
         else:
-            solver, trainer = name, trainer_for(settings.kind, name)(training)
-            # Alone, it starts from baselines of its own, and so shows what attention can do.
-            if "gradient" in settings.solvers:
+            solver, trainer = name, others[name]
+            # Alone, attention starts from baselines of its own, and so shows what it can do.
+            if name == "attention" and "gradient" in settings.solvers:
                 trainer.shifted, trainer.fixed_only = gradient.shifted, gradient.fixed_only
                 builds_on = _BUILDS_ON["strategic"]
             fit = trainer.strategic

@@ -9,7 +9,12 @@ from glim_rs.model import Model
 from glim_rs.simulation.evaluation import Evaluation
 
 RESULTS_VERSION = 1
-POLICY_OF_SOLVER = {"gradient": "strategic", "llm": "strategic", "attention": "attention"}
+POLICY_OF_SOLVER = {
+    "gradient": "strategic",
+    "llm": "strategic",
+    "attention": "attention",
+    "pretrained": "pretrained",
+}
 """The language model plays against the gradient solver's rule."""
 BASELINES = ("naive", "shifted", "fixed_only")
 NOTABLE = 0.005

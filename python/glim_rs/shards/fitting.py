@@ -34,7 +34,7 @@ def fit(
     """Fit `model` to every labeled row of a table, a batch at a time, and return it.
 
     Args:
-        model: With a linear policy, the gradient or attention solver, and rational people.
+        model: With a linear policy, any solver but llm, and rational people.
         path: A Parquet or CSV file, or a folder of Parquet files.
         label: The column of outcomes.
         ignore: Columns that are no features.

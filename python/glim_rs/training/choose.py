@@ -6,6 +6,7 @@ from glim_rs.errors import GlimError, warn
 from glim_rs.model import Model
 from glim_rs.training.linear import AttentionTrainer, GraphTrainer, LinearTrainer
 from glim_rs.training.mlp import MLPTrainer
+from glim_rs.training.pretrained import PretrainedTrainer
 from glim_rs.training.rows import TrainingSet
 from glim_rs.training.settings import Settings
 from glim_rs.training.trainer import Fit, Trainer
@@ -21,7 +22,8 @@ def trainer_for(kind: str, solver: str) -> type[Trainer]:
 
         return TreeTrainer
     others: dict[str, type[Trainer]] = {"mlp": MLPTrainer, "gnn": GraphTrainer}
-    return others.get(kind, AttentionTrainer if solver == "attention" else LinearTrainer)
+    others |= {"attention": AttentionTrainer, "pretrained": PretrainedTrainer}
+    return others.get(solver if kind == "linear" else kind, LinearTrainer)
 
 
 def check_trainable(settings: Settings, in_memory: bool = True) -> None:
@@ -36,6 +38,8 @@ def check_trainable(settings: Settings, in_memory: bool = True) -> None:
     if not trainer.has_slopes and isinstance(behavior, GradientStep):
         raise GlimError(f"Trees have no slope for the {name} behavior. Choose another behavior.")
     trainers = [trainer_for(kind, solver) for solver in settings.solvers]
+    for each in trainers:
+        each.check(settings)
     need_memory = {
         f"The {kind} policy": not all(trainer.streams for trainer in trainers),
         "The llm solver": "llm" in settings.solvers,

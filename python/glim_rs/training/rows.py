@@ -25,6 +25,8 @@ from glim_rs.training.settings import Settings
 Progress = Callable[[str], None]
 MANY_ROWS = 65_536
 """From here on, training starts on a sample, and is no more precise than the rows are."""
+FEW_ROWS, FEW_ROWS_RIDGE = 2048, 30
+"""On fewer rows, the default ridge grows by this factor times the parameters over the rows squared."""
 CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
 DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
 """Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
@@ -112,6 +114,12 @@ class TrainingSet:
         return 0.5 * lightest / self.total_weight
 
     @property
+    def counted(self) -> float:
+        """The rows, of which one with a weight of 2 counts twice and one with 0 not at all."""
+        weights = None if self.source.whole is None else self.source.whole.weights
+        return self.count if weights is None else max(weights.sum(), np.count_nonzero(weights))
+
+    @property
     def whole(self) -> Batch[Buffers]:
         """For a trainer that needs the rows in memory."""
         assert self.rows.whole is not None
@@ -124,7 +132,8 @@ class TrainingSet:
         if self.on_graph:
             # Graphs tend to have many columns and few labeled nodes.
             return 0.02 * self.layout.size / self.total_weight
-        return min(1e-4, 1 / self.total_weight)
+        for_few = FEW_ROWS_RIDGE * self.layout.size * (self.counted**-2 - FEW_ROWS**-2)
+        return min(1e-4, 1 / self.total_weight) + min(max(for_few, 0), 1)
 
     def report(self, text: str) -> None:
         if self.progress is not None:
@@ -151,15 +160,13 @@ class TrainingSet:
 
         Parameters outside `free` are held where they start. Whole steps may be taken in part.
         """
-        rows: Any
         ridge, size = self.ridge, self.layout.size
         if sample is not None:
             # The same prior has more say against fewer rows.
-            rows, ridge = self.objective(game, self.sample(sample)), max(ridge, 1 / sample)
-        elif self.rows.whole is not None:
-            rows = self.objective(game)
+            rows: Any = self.objective(game, self.sample(sample))
+            ridge = max(ridge, 1 / sample)
         else:
-            rows = partial(self._total, self._objective_in(game))
+            rows = self._all_rows(game)
         is_wide = size > DENSE_PARAMETERS
         is_diagonal = is_wide and (
             size > MOST_DENSE_PARAMETERS or self.count < 10 * size or self.on_graph
@@ -174,6 +181,17 @@ class TrainingSet:
         curvature = (damping, is_diagonal, self.is_large or (is_wide and not is_diagonal))
         measured = self.objective(game, self.sample(seen))
         return _core.Problem(rows, measured, ridge, curvature, free.tolist(), self.progress)
+
+    def context(self, sample: int) -> _core.Problem:
+        """The rows and a `sample` of so many, for a solver that minimizes nothing."""
+        some = self.objective(self.game, self.sample(sample))
+        rows = self._all_rows(self.game)
+        return _core.Problem(rows, some, 0, (0, False, False), [], self.progress)
+
+    def _all_rows(self, game: Game) -> Any:
+        if self.rows.whole is not None:
+            return self.objective(game)
+        return partial(self._total, self._objective_in(game))
 
     def _by_class(self, size: int) -> Batch[Buffers]:
         """As many rows of one class as of the other, since a rare class's rows tell the most."""

@@ -10,7 +10,7 @@ from glim_rs.checks import settle
 from glim_rs.errors import GlimError, named
 from glim_rs.policies.stored import POLICIES
 
-SOLVERS = ("gradient", "attention", "llm")
+SOLVERS = ("gradient", "attention", "pretrained", "llm")
 HIDDEN_UNITS = 32
 
 

@@ -13,6 +13,7 @@ from glim_rs.policies import Policy
 from glim_rs.tables import Flags, Vector
 from glim_rs.training.cutoff import best_cutoff
 from glim_rs.training.rows import TrainingSet
+from glim_rs.training.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Trainer(ABC):
 
     def __init__(self, training: TrainingSet) -> None:
         self.training, self.settings, self.layout = training, training.settings, training.layout
+
+    @classmethod  # noqa: B027
+    def check(cls, settings: Settings) -> None:
+        """Refuse settings for a reason of its own."""
 
     @abstractmethod
     def _minimize(self, game: Game, start: Vector, free: Flags) -> Fit:

@@ -91,6 +91,13 @@ impl Objective {
         ))
     }
 
+    fn read_rows<'py>(&self, py: Python<'py>, query: Vec<f64>) -> PyResult<Vector<'py>> {
+        let read = |workers: &_, rows: &train::Objective| {
+            train::pretrained::read_rows(workers, rows, &query)
+        };
+        Ok(packed(py, self.with(py, None, read)?))
+    }
+
     fn attention_blocks<'py>(
         &self,
         py: Python<'py>,

@@ -3,6 +3,7 @@
 use glim_core::Error;
 use glim_core::parallel::Workers;
 use glim_core::policy::Kind;
+use glim_core::train::pretrained::{Column, Reading, forward_pass};
 use glim_core::train::{
     self, Basis, Curvature, InMemory, LeafTraining, Loss, Minimum, OnGraph, Source, Stop, Sums,
 };
@@ -32,15 +33,15 @@ pub struct Problem {
 type Fitted<'py> = (Vector<'py>, f64, usize, bool);
 
 impl Problem {
-    fn solve<'py>(
+    fn solve<R: Send>(
         &self,
-        py: Python<'py>,
+        py: Python,
         graph: Option<GraphArrays>,
-        method: impl FnOnce(&mut Loss) -> glim_core::Result<Minimum> + Send,
-    ) -> PyResult<Fitted<'py>> {
+        method: impl FnOnce(&mut Loss) -> glim_core::Result<R> + Send,
+    ) -> PyResult<R> {
         let graph = graph.as_ref().map(GraphArrays::view).transpose()?;
         let (progress, Self { ridge, curvature, free, .. }) = (self.progress.as_ref(), self);
-        let found = self.sample.get().view(py, |sample| {
+        self.sample.get().view(py, |sample| {
             let solve = |workers: &Workers, source: &mut dyn Source| {
                 let (ridge, curvature) = (*ridge, *curvature);
                 method(&mut Loss { workers, source, sample, ridge, curvature, free, passes: 0 })
@@ -57,9 +58,12 @@ impl Problem {
                 InBatches { total: self.rows.bind(py), workers, progress, error: None };
             solve(workers, &mut source)
                 .map_err(|error| source.error.unwrap_or_else(|| raise(error)))
-        })?;
-        Ok((found.parameters.into_pyarray(py), found.loss, found.iterations, found.converged))
+        })
     }
+}
+
+fn fitted(py: Python, found: Minimum) -> Fitted {
+    (found.parameters.into_pyarray(py), found.loss, found.iterations, found.converged)
 }
 
 #[pymethods]
@@ -87,7 +91,8 @@ impl Problem {
         step: Option<f64>,
         graph: Option<GraphArrays>,
     ) -> PyResult<Fitted<'py>> {
-        self.solve(py, graph, |loss| loss.minimize(&start, Stop { iterations, tolerance }, step))
+        let stop = Stop { iterations, tolerance };
+        Ok(fitted(py, self.solve(py, graph, |loss| loss.minimize(&start, stop, step))?))
     }
 
     fn attend<'py>(
@@ -98,7 +103,25 @@ impl Problem {
         tolerance: f64,
     ) -> PyResult<Fitted<'py>> {
         let stop = Stop { iterations: blocks, tolerance };
-        self.solve(py, None, |loss| train::train_by_attention(loss, &start, stop))
+        Ok(fitted(py, self.solve(py, None, |loss| train::train_by_attention(loss, &start, stop))?))
+    }
+
+    fn forward_pass(
+        &self,
+        weights: PyReadonlyArray2<f64>,
+        columns: Vec<(f64, f64, bool, bool)>,
+        reading: (f64, usize, bool),
+    ) -> PyResult<Vec<Vec<f64>>> {
+        let column = |(reach, direction, is_indicator, is_choice)| Column {
+            reach,
+            direction,
+            is_indicator,
+            is_choice,
+        };
+        let columns = Vec::from_iter(columns.into_iter().map(column));
+        let ((count, sampled_layers, is_relaxed), layers) = (reading, weights.as_array());
+        let reading = Reading { count, sampled_layers, is_relaxed };
+        self.solve(weights.py(), None, |loss| forward_pass(loss, layers, &columns, reading))
     }
 }
 
@@ -133,6 +156,10 @@ impl Source for InBatches<'_, '_> {
 
     fn attention_sums(&mut self, parameters: &[f64]) -> glim_core::Result<Sums> {
         self.ask("attention_sums", parameters)
+    }
+
+    fn read_rows(&mut self, query: &[f64]) -> glim_core::Result<Sums> {
+        self.ask("read_rows", query)
     }
 }
 

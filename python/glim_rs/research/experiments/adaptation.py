@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs import LinearPolicy, StrategicClassifier, evaluate, respond
+from glim_rs import Game, LinearPolicy, StrategicClassifier, evaluate, respond
 from glim_rs.attention import Context
 from glim_rs.attention.arrays import Array
 from glim_rs.policies.base import Policy
@@ -33,6 +33,7 @@ def adaptation(source: Source, seed: int, rounds: int) -> dict[str, Any]:
         "never adapts": lambda X, y: first,
         "retraining": fit_naive,
         "new context": _in_context,
+        "pretrained": _pretrained,
     }
     results = {name: _rounds(sample, first, adapt, rounds) for name, adapt in methods.items()}
     started = time.process_time()
@@ -60,6 +61,12 @@ def _rounds(sample: Sample, policy: Policy, adapt: Adapt, rounds: int) -> list[d
             }
         )
     return rows
+
+
+def _pretrained(X: Array, y: NDArray[np.bool_]) -> Policy:
+    model = StrategicClassifier(Game(participation=0), solver="pretrained", favorable=True)
+    found: Policy = model.fit(X, y).policy_
+    return found
 
 
 def _in_context(X: Array, y: NDArray[np.bool_]) -> LinearPolicy:

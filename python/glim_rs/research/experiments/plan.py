@@ -12,6 +12,7 @@ from glim_rs.research.experiments import (
     label_gate,
     learned,
     pairs,
+    pretrained,
     scale,
 )
 from glim_rs.research.experiments.accuracy import accuracy
@@ -40,6 +41,9 @@ MEASURES: dict[str, Callable[..., dict[str, Any]]] = {
     "adaptation": adaptation.adaptation,
     "label_gate": label_gate.label_gate,
     "nobody_games": label_gate.nobody_games,
+    "pretrained_solver": pretrained.solver_by_size,
+    "pretrained_layers": pretrained.layers_against_gradient,
+    "pretrained_moves": pretrained.moves_from_examples,
 }
 _SLOW = {("prospect", "mlp"), ("rational", "trees")}
 """Training these would take most of a quick run's minute."""
@@ -155,6 +159,14 @@ def _label_gate(plan: Plan) -> Iterator[Job]:
     yield from plan.grid("label_gate", SMALL_SETS, 3, step=[None, *label_gate.STEPS])
 
 
+def _pretrained(plan: Plan) -> Iterator[Job]:
+    sets, shares, draws = [*TABLES], plan.sized([1.0, 0.5], [0.5]), [plan.sized(6, 1)]
+    yield from plan.grid("pretrained_solver", sets, 3, participation=shares, draws=draws)
+    yield from plan.grid("pretrained_layers", sets, 3)
+    yield from plan.grid("pretrained_moves", sets, 3, behavior=pretrained.BEHAVIORS)
+    yield from _adaptation(plan)
+
+
 EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Job]]] = {
     "inner": _inner,
     "outer": _outer,
@@ -165,4 +177,5 @@ EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Job]]] = {
     "language": _language,
     "adaptation": _adaptation,
     "label-gate": _label_gate,
+    "pretrained": _pretrained,
 }

@@ -5,6 +5,7 @@ use ndarray::Array2;
 use super::attention::{Blocks, attention_blocks, attention_sums};
 use super::minimize::{Minimum, Smooth, Stop, gradient_descent, lbfgs};
 use super::objective::{Objective, Sums};
+use super::pretrained::read_rows;
 use crate::parallel::Workers;
 use crate::{Error, Result, ensure};
 
@@ -28,6 +29,11 @@ pub trait Source {
         Err(Error::Invalid("the attention solver cannot train on these rows".into()))
     }
 
+    /// As [`read_rows`].
+    fn read_rows(&mut self, _query: &[f64]) -> Result<Sums> {
+        Err(Error::Invalid("the pretrained solver cannot read these rows".into()))
+    }
+
     /// As [`attention_blocks`].
     fn attend(
         &mut self,
@@ -48,6 +54,10 @@ impl Source for InMemory<'_> {
 
     fn attention_sums(&mut self, parameters: &[f64]) -> Result<Sums> {
         attention_sums(self.0, self.1, parameters)
+    }
+
+    fn read_rows(&mut self, query: &[f64]) -> Result<Sums> {
+        read_rows(self.0, self.1, query)
     }
 
     fn attend(&mut self, _: &Workers, start: &[f64], blocks: &Blocks) -> Result<(Vec<f64>, f64)> {

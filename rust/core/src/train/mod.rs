@@ -12,6 +12,7 @@ mod loss;
 mod minimize;
 mod mlp;
 mod objective;
+pub mod pretrained;
 #[cfg(test)]
 mod tests;
 

@@ -11,6 +11,7 @@ from glim_rs.research.experiments.findings import (
     label_gate,
     language,
     pairs,
+    pretrained,
     stages,
 )
 from glim_rs.research.experiments.findings.measurements import Measurements
@@ -26,6 +27,7 @@ SECTIONS: dict[str, Callable[[Measurements], Section]] = {
     "language": language.language,
     "adaptation": adaptation.adaptation,
     "label-gate": label_gate.label_gate,
+    "pretrained": pretrained.pretrained,
 }
 
 

@@ -26,9 +26,9 @@ def adaptation(measurements: Measurements) -> Section:
     rows = [
         [
             name,
-            percent(_means(runs, method, "accuracy_on_shifted")),
-            percent(_means(runs, method, "accuracy_after")),
-            mean_and_sd(_means(runs, method, "processor_seconds"), 0, 1000),
+            percent(means(runs, method, "accuracy_on_shifted")),
+            percent(means(runs, method, "accuracy_after")),
+            mean_and_sd(means(runs, method, "processor_seconds"), 0, 1000),
         ]
         for name, method in methods.items()
     ]
@@ -40,9 +40,7 @@ def adaptation(measurements: Measurements) -> Section:
         rows.append(
             ["trained once for the game", "-", percent(once), mean_and_sd(seconds, 0, 1000)]
         )
-        new, again, never = (
-            fmean(_means(runs, m, "accuracy_on_shifted")) for m in methods.values()
-        )
+        new, again, never = (fmean(means(runs, m, "accuracy_on_shifted")) for m in methods.values())
         cases[label] = new - never >= 0.75 * (again - never) > 0
         measured = f"On shifted rows {new:.1%}; retraining, {again:.1%}; no change, {never:.1%}."
     lines = {
@@ -85,6 +83,6 @@ def adaptation(measurements: Measurements) -> Section:
     )
 
 
-def _means(runs: list[Result], method: str, key: str) -> list[float]:
+def means(runs: list[Result], method: str, key: str) -> list[float]:
     """For each seed, over its rounds."""
     return [fmean(each[key] for each in run["results"][method]) for run in runs]

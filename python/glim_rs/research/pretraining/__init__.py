@@ -1,0 +1,1 @@
+"""Pretrains the networks of the `pretrained` solver, on generated games alone."""
