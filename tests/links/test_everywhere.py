@@ -92,8 +92,8 @@ def test_an_audit_counts_what_pandas_does_and_warns_of_a_missing_link():
     gameable = accepted_by_pandas(policy, X).sum() - (policy.decision_function(X) >= 0).sum()
     assert gameable <= found.counts["get_in"] == found.counts["get_in_at_most"] <= gameable + 1
     assert not found.undeclared_links
+    unlinked = Game(FEATURES, rules=["dti <= 0.9 or debt <= income"])
     with pytest.warns(GlimWarning, match="dti is evidently computed from debt and income"):
-        unlinked = Game(FEATURES, rules=["dti <= 0.9 or debt <= income"])
         assert "ignores a link" in str(audit(policy, X, None, unlinked))
 
 

@@ -26,7 +26,7 @@ Progress = Callable[[str], None]
 MANY_ROWS = 65_536
 """From here on, training starts on a sample, and is no more precise than the rows are."""
 FEW_ROWS, FEW_ROWS_RIDGE = 2048, 30
-"""On fewer rows, the default ridge grows by this factor times the parameters over the rows squared."""
+"""On fewer rows, the default ridge grows by this factor times parameters / rows²."""
 CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
 DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
 """Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
@@ -117,7 +117,9 @@ class TrainingSet:
     def counted(self) -> float:
         """The rows, of which one with a weight of 2 counts twice and one with 0 not at all."""
         weights = None if self.source.whole is None else self.source.whole.weights
-        return self.count if weights is None else max(weights.sum(), np.count_nonzero(weights))
+        if weights is None:
+            return self.count
+        return max(float(weights.sum()), float(np.count_nonzero(weights)))
 
     @property
     def whole(self) -> Batch[Buffers]:

@@ -27,14 +27,14 @@ def predicted_moves(X: Array, scores: Array, moves: Array, weights: Path = WEIGH
         layers.append(Attention(*matrices, kind="softmax", heads=HEADS))  # type: ignore[misc]
         layers.append(MLP(own["hidden"][k], own["output"][k], own["bias"][k]))
     predicted = np.zeros((len(X) - len(moves), X.shape[1]))
-    for column in np.flatnonzero(moves.any(axis=0)):
+    for column in np.flatnonzero(moves.any(axis=0)).tolist():
         tokens, unit = tokens_of(X, scores, moves, column)
         predicted[:, column] = unit * forward(tokens, layers, len(moves))[len(moves) :, -1]
     return predicted
 
 
 def tokens_of(X: Array, scores: Array, moves: Array, column: int) -> tuple[Array, float]:
-    """One a row, in units that the examples set. The last slot, times the unit, becomes the move."""
+    """One a row, in units that the examples set. The last slot times the unit will be the move."""
     count, moved = len(moves), moves.any(axis=1)
     own, lengths = moves[:, column], np.linalg.norm(moves, axis=1)
     unit = np.copysign(np.sqrt((own[moved] ** 2).mean()), own.sum())

@@ -19,7 +19,7 @@ from glim_rs.research.training import loss_and_gradient, training_set
 from glim_rs.training.pretrained import PretrainedTrainer
 
 TUNED_ON = ("adult", "spam")
-"""The design and the gradient solver's default ridge were chosen on these and on generated games."""
+"""The only real tables that the design and the default ridge were chosen on."""
 SIZES = (16, 32, 64, 128, 256)
 WEAK_RIDGE = 1e-4
 """The default of version 0.1.0."""

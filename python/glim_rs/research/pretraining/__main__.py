@@ -13,7 +13,7 @@ from glim_rs.errors import GlimError, import_extra
 from glim_rs.research.attention.learned_moves import PREFIX
 from glim_rs.training.pretrained import HEADER, WEIGHTS
 
-STEPS, RATE = 36_000, 2e-3
+STEPS, RATE = 27_000, 2e-3
 CORES = 2
 
 

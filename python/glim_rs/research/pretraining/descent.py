@@ -46,14 +46,15 @@ def descend(
     @partial(jax.pmap, axis_name="cores")
     def step(state: Any, tasks: Any) -> tuple[Any, Any]:
         mean = jax.value_and_grad(lambda own: jax.vmap(loss, (None, 0))(own, tasks).mean())
-        value, gradient = jax.lax.pmean(mean(state[0]), "cores")
+        value, gradient = jax.lax.pmean(mean(state[0]), "cores")  # type: ignore[no-untyped-call]
         updates, moments = optimizer.update(gradient, state[1], state[0])
         return (optax.apply_updates(state[0], updates), moments), value
 
     def stacked(*parts: Any) -> Any:
         return np.array(parts, np.float32).reshape(devices, -1, *np.shape(parts[0]))
 
-    state, losses = structure.unflatten([np.stack([leaf] * devices) for leaf in leaves]), []
+    state = jax.tree.unflatten(structure, [np.stack([leaf] * devices) for leaf in leaves])
+    losses = []
     for number in (bar := tqdm(range(done, steps), checkpoint.stem, steps, initial=done)):
         tasks = draw(np.random.default_rng([seed, number]), number)
         state, value = step(state, jax.tree.map(stacked, *tasks))
@@ -66,4 +67,4 @@ def descend(
                 safetensors.numpy.save_file(tensors, temporary, notes)
             bar.set_postfix(loss=f"{np.nanmean(losses):.4f}")
             losses.clear()
-    return structure.unflatten(leaves)[0]
+    return jax.tree.unflatten(structure, leaves)[0]

@@ -65,7 +65,8 @@ def task(random: Generator, rows: int, width: int, queries: int) -> Task:
     for at, side in enumerate((False, True)):
         if not (qualified[:rows] == side).any():
             other = rows + at if not (qualified == side).any() else np.argmax(qualified == side)
-            order[[at, other % total]] = order[[other % total, at]]
+            pair = np.array([at, other % total])
+            order[pair] = order[pair[::-1]]
             qualified[order[at]] = side
     numbers, qualified = numbers[order], qualified[order]
     scaled, center, spread = _standardized(numbers, rows)
@@ -120,17 +121,17 @@ def _population(random: Generator, rows: int, width: int) -> tuple[Array, Array 
     )
     latent /= np.sqrt(1 + (loadings**2).sum(axis=0))
     effects = random.standard_t(random.choice([2, 4, 30]), width).clip(-8, 8)
-    effects *= random.random(width) < random.uniform(0.2, 1.2)
+    effects *= random.random(width) < random.uniform(0.3, 1.4)
     effects[random.integers(width)] += 0.5
-    if random.random() < 0.5:
+    if random.random() < 0.7:
         # Columns that go together tend to speak for the same outcome.
         effects = np.abs(effects) * np.sign(loadings[0] + random.normal(size=width) * 0.1)
-    if random.random() < 0.45:
+    if random.random() < 0.3:
         return latent, None, effects
     qualified = random.random(rows) < _prevalence(random)
-    distance = np.exp(random.uniform(np.log(0.8), np.log(8)))
-    shift = effects / np.linalg.norm(effects) / np.sqrt(1 + (loadings**2).sum(axis=0))
-    shift += random.normal(size=factors) @ loadings * 0.15 / np.sqrt(1 + (loadings**2).sum(axis=0))
+    # More columns tell more, though less than in proportion.
+    distance = np.exp(random.normal(0.55, 0.55)) * width**0.2
+    shift = effects / np.linalg.norm(effects)
     # One class is often more varied than the other.
     spreads = np.where(qualified, np.exp(random.normal() * 0.2), 1)[:, None]
     latent = latent * spreads + np.outer(qualified - qualified.mean(), distance * shift)
@@ -143,7 +144,7 @@ def _prevalence(random: Generator) -> float:
 
 
 def _outcomes(random: Generator, merit: Array) -> Array:
-    sharpness = np.exp(random.uniform(np.log(0.8), np.log(12)))
+    sharpness = np.exp(random.uniform(np.log(1.2), np.log(15)))
     merit = merit / (merit.std() + 1e-9) * sharpness + random.logistic(size=len(merit))
     return merit > np.sort(merit)[int(_prevalence(random) * len(merit))]
 
@@ -204,4 +205,4 @@ def _game(
     choice = np.zeros(len(direction))
     if sizes and sizes[0] > 1 and random.random() < 0.4:
         choice[count : count + max(2, sizes[0] - 2)] = 1
-    return Moves(*padded, choice, random.uniform(0.1, 1)), direction
+    return Moves._make([*padded, choice, random.uniform(0.1, 1)]), direction

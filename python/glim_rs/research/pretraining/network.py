@@ -33,7 +33,7 @@ SHAPES = {
 
 
 def random_weights(random: np.random.Generator) -> Weights:
-    """Each layer has a common part and one of its own, which learns faster than the latter alone."""
+    """A part that all layers have in common makes them learn faster."""
     common = {name: random.normal(size=shape) * size for name, (shape, size) in SHAPES.items()}
     own = {name: np.zeros((LAYERS, *shape)) for name, (shape, _) in SHAPES.items()}
     return {"common": common, "own": own}
@@ -96,7 +96,7 @@ def best_move(rows: Rows, game: Moves, policy: Array) -> Array:
 
 def _read_rows(weights: Weights, task: Task, lines: Array, change: Array) -> Array:
     """Each row is two tokens, as it is and as it would move. Returns what each column gathers."""
-    rows, sums, units = task.context, 0.0, weights["units"]
+    rows, sums, units = task.context, jnp.zeros(()), weights["units"]
     sign, mass = rows.sign[:, None], rows.weight[:, None] / rows.weight.sum()
     for has_moved, X in enumerate([rows.X, rows.X + change]):
         scores = X @ lines
@@ -146,8 +146,8 @@ def _update_columns(
     sizes = [jnp.log(count) / 4 - 1.5, 4 / jnp.sqrt(count), jnp.log(min(size, 200)) / 2 - 1.5]
     game = [task.participation, jnp.log(gain) / 2, jnp.log(total) / 2, 1]
     shared = [normed.mean(axis=0), normed[-1], products.mean(axis=0), jnp.log(norms) / 2 + 1]
-    shared = jnp.hstack([*shared, jnp.array([*sizes, *game])])
-    hidden = jax.nn.relu(jnp.hstack(own) @ weights["own"] + shared @ weights["shared"])
+    pooled = jnp.hstack([*shared, jnp.array([*sizes, *game])])
+    hidden = jax.nn.relu(jnp.hstack(own) @ weights["own"] + pooled @ weights["shared"])
 
     written = (channels * jax.nn.softplus(hidden @ weights["gates"])) @ weights["write"]
     memory = written / jnp.sqrt(1 + (written**2).sum(axis=0) / 25) / spread[:, None]
