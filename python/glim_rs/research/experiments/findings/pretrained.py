@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from glim_rs.research.experiments.findings.adaptation import means
-from glim_rs.research.experiments.findings.formatting import mean_and_sd, value_range
+from glim_rs.research.experiments.findings.formatting import error_size, value_range
 from glim_rs.research.experiments.findings.measurements import (
     Measurements,
     Result,
@@ -63,7 +63,6 @@ def pretrained(measurements: Measurements) -> Section:
                 "Accuracy, %",
                 by_size,
                 "Rows",
-                log=True,
             ),
             Figure(
                 "pretrained-layers",
@@ -184,9 +183,12 @@ def _accuracies(sets: dict[str, list[Result]]) -> Table:
 
 
 def _moves(behaviors: dict[str, list[Result]]) -> Table:
-    shown = [("cosine_dx", g) for g in _GUESSES[:3]] + [("js", g) for g in _GUESSES]
     rows = [
-        [behavior, *(mean_and_sd([fmean(values_at(runs, g, key))]) for key, g in shown)]
+        [
+            behavior,
+            *(f"{fmean(values_at(runs, guess, 'cosine_dx')):.3f}" for guess in _GUESSES[:3]),
+            *(error_size(values_at(runs, guess, "js")) for guess in _GUESSES),
+        ]
         for behavior, runs in behaviors.items()
     ]
     head = ["Behavior", "Cosine: learned", "Constructed", "Uniform"]
