@@ -92,7 +92,7 @@ def _solves(sets: dict[str, list[Result]]) -> Claim:
         ours, theirs = (fmean(values_at(every, "whole", k)) for k in ("pretrained", "gradient"))
         leads["whole tables"] = ours - theirs
     return Claim(
-        "pretrained-solver",
+        "small-model-solver",
         "A pretrained model solves the game in context, with no gradient and no retraining.",
         "At each size, its mean accuracy is at most half a point below the gradient solver's.",
         {size: lead >= -0.005 for size, lead in leads.items()},
@@ -104,7 +104,7 @@ def _solves(sets: dict[str, list[Result]]) -> Claim:
 def _steps(sets: dict[str, list[Result]]) -> Claim:
     cosines = {label: column(runs, "cosine_dy") for label, runs in sets.items()}
     return Claim(
-        "pretrained-step",
+        "small-model-step",
         "A pretrained layer updates the decisions as a gradient step does.",
         f"The mean cosine over the layers is at least {CLOSE}.",
         {label: fmean(values) >= CLOSE for label, values in cosines.items()},
@@ -121,7 +121,7 @@ def _move_claims(behaviors: dict[str, list[Result]]) -> list[Claim]:
     ratios = {b: own["learned"] / max(own["nobody_moves"], 1e-12) for b, own in js.items()}
     return [
         Claim(
-            "pretrained-moves",
+            "small-model-moves",
             "A pretrained model moves people as their behavior does.",
             f"The moves' mean cosine is at least {CLOSE} and the uniform control's.",
             {b: own["learned"] >= max(CLOSE, own["uniform"]) for b, own in cosine.items()},
@@ -130,7 +130,7 @@ def _move_claims(behaviors: dict[str, list[Result]]) -> list[Claim]:
             [SMALL],
         ),
         Claim(
-            "pretrained-population",
+            "small-model-population",
             "A pretrained model learns a behavior's population from the examples in its context.",
             "The JS divergence is below half of that if nobody moves, and below uniform's.",
             {b: ratios[b] < 0.5 and own["learned"] < own["uniform"] for b, own in js.items()},
@@ -151,7 +151,7 @@ def _adapts(sets: dict[str, list[Result]]) -> Claim:
                 f"On shifted rows {new:.1%}; retraining, {again:.1%}; no change, {never:.1%}."
             )
     return Claim(
-        "pretrained-adaptation",
+        "small-model-adaptation",
         "A pretrained model follows a shifted population by a new context alone.",
         "It wins back at least three quarters of the accuracy that retraining does.",
         cases,
