@@ -10,7 +10,17 @@ import pytest
 from safetensors.numpy import load_file, save_file
 from scipy.stats import norm
 
-from glim_rs import Choice, Feature, Game, GlimError, StrategicClassifier, evaluate, load, shards
+from glim_rs import (
+    Choice,
+    Feature,
+    Game,
+    GlimError,
+    GlimWarning,
+    StrategicClassifier,
+    evaluate,
+    load,
+    shards,
+)
 from glim_rs.behaviors import Prospect
 from glim_rs.research.experiments.pretrained import by_size
 from glim_rs.research.experiments.sources import open_source
@@ -138,6 +148,11 @@ def test_the_demo_runs_with_it_and_saves_an_ordinary_model(cli, tmp_path):
 def test_what_it_was_not_trained_for_is_refused_by_name(terms, settings, name):
     with pytest.raises(GlimError, match=name):
         fit(*people(50, 0), Game(FEATURES, **terms), **settings)
+
+
+def test_it_warns_of_reaches_beyond_its_training():
+    with pytest.warns(GlimWarning, match="over 4 standard deviations"):
+        fit(*people(50, 0), Game(FEATURES, cost_scale=0.001))
 
 
 @pytest.mark.parametrize("fault", ["newer", "cut"])

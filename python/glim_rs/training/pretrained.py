@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from glim_rs.behaviors import Rational
 from glim_rs.behaviors.named import behavior_fields
 from glim_rs.checks import listing
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, warn
 from glim_rs.game.binding import BoundGame
 from glim_rs.tables import Vector
 from glim_rs.training.linear import WARM_START_ROWS, LinearTrainer
@@ -36,6 +36,8 @@ PARTS = (
 COSTS = ("quadratic", "l2", "linf")
 MOST_COUNTED = 100_000
 """Pretraining told the network of no more rows than this."""
+FAR_REACH = 4
+"""In spreads: hardly any game in pretraining had a larger median reach."""
 LAYERS_ON_ALL_ROWS = 2
 """Of a large table, the earlier layers read a sample."""
 
@@ -100,8 +102,14 @@ class PretrainedTrainer(LinearTrainer):
         layers = np.hstack([tensors[name].reshape(len(tensors[name]), -1) for name in PARTS])
         sampled = len(layers) - LAYERS_ON_ALL_ROWS if training.is_large else 0
         reading = (min(training.counted, MOST_COUNTED), sampled, training.count > FEW_ROWS)
-        problem = training.context(WARM_START_ROWS)
-        columns = [*zip(*(each.tolist() for each in columns_of(training)), strict=True)]
+        problem, told = training.context(WARM_START_ROWS), columns_of(training)
+        reaches = told.reach[told.reach > 0]
+        if training.game.participation and len(reaches) and np.median(reaches) > FAR_REACH:
+            warn(
+                f"People can move most columns by over {FAR_REACH} standard deviations, which the "
+                "pretrained solver was not trained for. Compare it with the gradient solver."
+            )
+        columns = [*zip(*(each.tolist() for each in told), strict=True)]
         return np.array(problem.forward_pass(layers, columns, reading))
 
 
