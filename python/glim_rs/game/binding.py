@@ -181,7 +181,9 @@ class BoundGame:
         features = [
             (
                 *(numeric[at], rank[at], f.reach, *self._bounds(at, f), f.direction, f.integer),
-                *(f.relative, self._values(at, f), self._stored(at, f.codes)),
+                f.relative,
+                self._values(at, f) if f.values else [],
+                self._stored(at, f.codes) if f.codes else [],
             )
             for at, f in self.features.items()
         ]
@@ -212,12 +214,12 @@ class BoundGame:
         one_hots = [([*map(places.get, o.positions)], o.prices) for o in self.one_hots.values()]
         return one_hots, [*program.nodes], program.conditions, conditions
 
-    def _stored(self, position: int, values: Sequence[float] | None) -> list[float]:
+    def _stored(self, position: int, values: Sequence[float]) -> list[float]:
         """As a column of narrow floats holds them."""
         dtype = self._table.dtype(position)
         is_float = dtype is not None and dtype.kind == "f"
         with np.errstate(over="ignore"):
-            return [*map(float, np.array(values or (), dtype if is_float else np.float64))]
+            return [*map(float, np.array(values, dtype if is_float else np.float64))]
 
     def _values(self, position: int, feature: Feature) -> list[float]:
         """One that lies on a bound must not be rounded past it."""
