@@ -176,7 +176,7 @@ def examine(
             left = variations.left_if_verified(search, ranked, SAMPLE_ROWS[pace])
             for record, share in zip(used, left, strict=False):
                 record["left_if_verified"] = share
-    movable = {*map(table.find, [*search.game._movable, *search.game.derived])}
+    movable = {*map(table.find, search.game._changing)}
     groups = sample.rows.groups
     return Audit(
         model={

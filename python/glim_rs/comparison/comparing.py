@@ -39,7 +39,7 @@ def compare(
     _warn_if_unfair(results)
 
     features, table = list(training.layout.inputs), training.source.head
-    movable = {table.find(key) for key in [*training.game._movable, *training.game.derived]}
+    movable = {table.find(key) for key in training.game._changing}
     comparison = Comparison(
         data=_sizes(training, test, len(features)),
         game=training.game,

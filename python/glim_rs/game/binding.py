@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from glim_rs import _core, checks
 from glim_rs.checks import Key
 from glim_rs.errors import GlimError, warn
-from glim_rs.game.expressions import Expression
+from glim_rs.game.expressions import TRUE_OR_FALSE, Expression
 from glim_rs.game.formulas import Column, Formulas, Program
 from glim_rs.game.rules import Game
 from glim_rs.game.terms import Choice, Feature
@@ -83,7 +83,7 @@ class BoundGame:
             if not moved.keys().isdisjoint(formula.names(old=False)):
                 # A formula knows nothing of the range of a narrower type.
                 is_wide = isinstance(at, str) or self._table.dtype(at) == np.int64
-                is_test = formula.operation in ("<", "<=", "==", "!=", "not")
+                is_test = formula.operation in TRUE_OR_FALSE
                 moved[at] = is_test or (is_wide and self.formulas.is_whole(formula, is_whole))
         return {at: stays_whole for at, stays_whole in moved.items() if isinstance(at, int)}
 

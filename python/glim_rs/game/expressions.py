@@ -11,6 +11,8 @@ from glim_rs import checks
 from glim_rs.errors import GlimError
 
 MAX_LENGTH, MAX_DEPTH = 4000, 100
+TRUE_OR_FALSE = ("<", "<=", "==", "!=", "not")
+"""The operations that give 1 or 0."""
 
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _COMPARISONS: dict[type, str] = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}

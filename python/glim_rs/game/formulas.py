@@ -6,7 +6,7 @@ import numpy as np
 
 from glim_rs.checks import Key
 from glim_rs.errors import GlimError
-from glim_rs.game.expressions import Expression, number
+from glim_rs.game.expressions import TRUE_OR_FALSE, Expression, number
 from glim_rs.game.rules import Game, in_order
 from glim_rs.tables import Flags, Floats, Table, Vector
 from glim_rs.tables.buffers import Schema
@@ -96,7 +96,7 @@ class Formulas:
             return value.is_integer() if operation == "number" else is_whole(value)
         if operation in (*_KEEP_WHOLE, "if"):
             return all(self.is_whole(part, is_whole) for part in parts[operation == "if" :])
-        return operation in ("round", "floor", "not", "<", "<=", "==", "!=")
+        return operation in ("round", "floor", *TRUE_OR_FALSE)
 
     def _name(self, column: Column) -> str:
         return column if isinstance(column, str) else str(self._table.keys[column])

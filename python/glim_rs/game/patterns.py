@@ -15,11 +15,7 @@ def expanded(game: Game, X: Any) -> Game:
     starred = [key for key in game.features if "*" in str(key) and key not in game._one_hots]
     patterns = [key for key in starred if columns.find(key) is None]
     features = {key: term for key, term in game.features.items() if key not in patterns}
-    taken = {
-        columns.find(key)
-        for key in [*game._movable, *game.derived, game.cost_column]
-        if key is not None
-    }
+    taken = {columns.find(key) for key in [*game._changing, game.cost_column] if key is not None}
     for pattern in patterns:
         shape = re.compile(".*".join(map(re.escape, str(pattern).split("*"))), re.DOTALL)
         matches = {at: key for at, key in enumerate(columns.keys) if shape.fullmatch(str(key))}

@@ -11,7 +11,7 @@ from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
 from glim_rs.errors import GlimError
 from glim_rs.game.codes import special_codes
-from glim_rs.game.expressions import Expression, parsed
+from glim_rs.game.expressions import TRUE_OR_FALSE, Expression, parsed
 from glim_rs.game.terms import Choice, Feature
 from glim_rs.tables import Table, as_table
 from glim_rs.tables.buffers import Schema, Summary, merged_summaries
@@ -116,11 +116,16 @@ class Game:
         return [own for key, term in terms for own in getattr(term, "columns", None) or [key]]
 
     @property
+    def _changing(self) -> list[Key]:
+        """The movable columns, and those that are derived."""
+        return [*self._movable, *self.derived]
+
+    @property
     def _columns(self) -> list[Key]:
         """Every column that it names."""
         read = (name for e in (*self._formulas.values(), *self._conditions) for name in e.names())
         costs = [] if self.cost_column is None else [self.cost_column]
-        return [*dict.fromkeys([*self._movable, *self.derived, *read, *costs])]
+        return [*dict.fromkeys([*self._changing, *read, *costs])]
 
     @property
     def _has_links(self) -> bool:
@@ -143,7 +148,7 @@ class Game:
                 "its inputs move instead."
             )
         for text, condition in zip(self.rules, self._conditions, strict=True):
-            if condition.operation not in ("<", "<=", "==", "!=", "and", "or", "not", "if"):
+            if condition.operation not in (*TRUE_OR_FALSE, "and", "or", "if"):
                 raise GlimError(f"The rule {text!r} must be a condition, such as 'a <= b'.")
         in_order({str(key): {*each.names(old=False)} for key, each in self._formulas.items()})
 

@@ -10,7 +10,7 @@ import numpy as np
 from glim_rs import checks
 from glim_rs.checks import Key, settle
 from glim_rs.errors import GlimError
-from glim_rs.tables.levels import level_name
+from glim_rs.tables.levels import fold, level_name
 
 MAX_VALUES = 1000
 
@@ -89,19 +89,22 @@ class Choice:
             for level, price in self.cost.items()
         }
         settle(self, cost=prices)
-        if self.columns is not None and len(others := self._levels[len(self.columns) :]) > 1:
+        if self.columns is not None:
+            self._check_other_level(len(self.columns))
+
+    def _check_other_level(self, count: int) -> None:
+        """Of `count` one-hot columns: the level that has a price but no column."""
+        own, others = {fold(name): name for name in self._levels[:count]}, self._levels[count:]
+        if len(others) > 1:
             raise GlimError(
                 f"A Choice prices {checks.listing(others)}, which are not among its columns. Only "
                 "one level can be without a column."
             )
-        for other in self._levels[len(self.columns) :] if self.columns else ():
-            for near in (
-                n for n in self._levels[:-1] if n.casefold().strip() == other.casefold().strip()
-            ):
-                raise GlimError(
-                    f"A Choice prices {other!r}, which is not among its columns. Write {near!r}, "
-                    "or name the level without a column 'none'."
-                )
+        if others and (near := own.get(fold(others[0]))) is not None:
+            raise GlimError(
+                f"A Choice prices {others[0]!r}, which is not among its columns. Write {near!r}, "
+                "or name the level without a column 'none'."
+            )
 
     @property
     def _levels(self) -> list[str]:

@@ -37,7 +37,7 @@ COSTS = ("quadratic", "l2", "linf")
 MOST_COUNTED = 100_000
 """Pretraining told the network of no more rows than this."""
 FAR_REACH = 4
-"""In spreads: hardly any game in pretraining had a larger median reach."""
+"""In standard deviations: hardly any game in pretraining had a larger median reach."""
 LAYERS_ON_ALL_ROWS = 2
 """Of a large table, the earlier layers read a sample."""
 
@@ -102,7 +102,8 @@ class PretrainedTrainer(LinearTrainer):
         layers = np.hstack([tensors[name].reshape(len(tensors[name]), -1) for name in PARTS])
         sampled = len(layers) - LAYERS_ON_ALL_ROWS if training.is_large else 0
         reading = (min(training.counted, MOST_COUNTED), sampled, training.count > FEW_ROWS)
-        problem, told = training.context(WARM_START_ROWS), columns_of(training)
+        problem = training.context(WARM_START_ROWS if sampled else FEW_ROWS)
+        told = columns_of(training)
         reaches = told.reach[told.reach > 0]
         if training.game.participation and len(reaches) and np.median(reaches) > FAR_REACH:
             warn(
@@ -115,7 +116,8 @@ class PretrainedTrainer(LinearTrainer):
 
 def columns_of(training: TrainingSet) -> Columns:
     layout, game = training.layout, training.game
-    multipliers = training.sample(FEW_ROWS).table.multipliers
+    costs_differ = game.cost_column is not None or training.scales is not None
+    multipliers = training.sample(FEW_ROWS).table.multipliers if costs_differ else None
     scale = game.cost_scale * (1 if multipliers is None else float(np.median(multipliers)))
     reach, direction = np.zeros((2, layout.size))
     features = BoundGame(game, training.source.head).features
