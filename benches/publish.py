@@ -22,6 +22,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = ("docs/benchmarks.md", "docs/reproduction.md")
 NOTES = ("trees", "audit", "linf", "Peak")
 """The notes on the quality of answers, and on memory. The command prints the others too."""
+OWN = ("two threads", "ten times", "pandas")
+OWN_TITLE = "Our own code, beside one thread, a tenth of the job, or a Polars frame:"
 
 
 def merged(files: Sequence[dict]) -> dict[str, dict]:
@@ -58,7 +60,11 @@ def benchmark_blocks(tables: dict[str, dict]) -> dict[str, str]:
         blocks["checks"] = markdown(summary.check_cells(found))
     if results := tables.get(runner.DEFAULT):
         notes = "\n".join(f"- {note}" for note in summary.notes(results) if note.startswith(NOTES))
-        parts = [summary.title(results), markdown(summary.cells(results), 2), notes]
+        head, *lines = ([*line[:3], *line[5:]] for line in summary.cells(results))
+        others = [line for line in lines if not line[0].startswith(OWN)]
+        own = [[line[0], *line[3:]] for line in lines if line[0].startswith(OWN)]
+        parts = [summary.title(results), markdown([head, *others], 2), notes]
+        parts += [OWN_TITLE, markdown([[head[0], *head[3:]], *own])] if own else []
         blocks[runner.DEFAULT] = "\n\n".join(parts).strip()
     return blocks
 

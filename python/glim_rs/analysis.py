@@ -23,7 +23,7 @@ from glim_rs.model import Model
 from glim_rs.policies.probed import QUERIES
 from glim_rs.simulation import Simulation
 from glim_rs.simulation.calls import labeled_rows, respond
-from glim_rs.simulation.evaluation import Tally, warn_of_giving_up
+from glim_rs.simulation.tally import Tally, warn_of_giving_up
 from glim_rs.tables import as_table, column_or_values, stacked
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.labels import Classes, labels_for
@@ -65,16 +65,15 @@ def sweep(
     )
     given = [None] if behaviors is None else checks.several(behaviors, "behaviors")
     first = Simulation(model, X, game, given[0], threads)
-    manners = [*map(first.model.behavior_for, given)]
+    chosen = [*map(first.model.behavior_for, given)]
     rows = labeled_rows(first.model, first.table, y, favorable)
-    name = named("Each of cost_scales", "--cost-scale")
-    scales = [checks.positive(scale, name) for scale in checks.several(cost_scales, "cost_scales")]
-    name = named("Each of participations", "--participation")
-    shares = [
-        checks.within(p, name, 0, 1) for p in checks.several(participations, "participations")
-    ]
+    each = named("Each of cost_scales", "--cost-scale")
+    scales = [checks.positive(scale, each) for scale in checks.several(cost_scales, "cost_scales")]
+    shares = checks.several(participations, "participations")
+    each = named("Each of participations", "--participation")
+    shares = [checks.within(share, each, 0, 1) for share in shares]
     records = []
-    for behavior, name in zip(manners, _names(manners), strict=True):
+    for behavior, name in zip(chosen, _names(chosen), strict=True):
         for scale in scales:
             simulation = first.varied(behavior=behavior, cost_scale=scale)
             for share in shares:
@@ -257,10 +256,8 @@ def retrain(
         raise GlimError("test must be a pair (X, y).")
     table, (test_X, test_y) = as_table(X), test or (X, y)
     classes = Classes.of(labels := labels_for(table, y), favorable)
-    truthful, settings = (
-        Batch(table, classes.qualified(labels)),
-        Settings(policy=policy, threads=threads),
-    )
+    truthful = Batch(table, classes.qualified(labels))
+    settings = Settings(policy=policy, threads=threads)
     training = TrainingSet(Stream.of(truthful), classes, game, settings)
     tested = as_table(test_X, training.layout.keys)
     test_rows = Batch(tested, classes.qualified(labels_for(tested, test_y)))

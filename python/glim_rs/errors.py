@@ -11,7 +11,7 @@ from types import ModuleType
 # Packages that stand between the user's line and ours, as in a pipeline or a grid search.
 _PASSED_OVER = ("glim_rs", "contextlib", "functools", "sklearn", "joblib")
 _in_command = False
-_is_silenced = ContextVar("is_silenced", default=False)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class GlimError(ValueError):
@@ -28,7 +28,8 @@ class GlimWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Tell the user, at their own line. The command line prints these as notices."""
-    if _is_silenced.get():
+    if (held := _held.get()) is not None:
+        held.append(message)
         return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_OVER:
@@ -37,13 +38,18 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """Drops our warnings in this thread. `warnings.catch_warnings` would race with the others."""
-    token = _is_silenced.set(True)
+def silenced() -> Iterator[list[str]]:
+    """Holds back this thread's warnings. `warnings.catch_warnings` would race with the others."""
+    token = _held.set(held := list[str]())
     try:
-        yield
+        yield held
     finally:
-        _is_silenced.reset(token)
+        _held.reset(token)
+
+
+def first_line(error: BaseException) -> str:
+    """Of another library's message, to quote in ours."""
+    return str(error).strip().partition("\n")[0]
 
 
 def named(in_python: str, on_command_line: str) -> str:

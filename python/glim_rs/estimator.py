@@ -31,12 +31,13 @@ from glim_rs.model_file import model_json, read_model
 from glim_rs.policies import LinearPolicy
 from glim_rs.simulation import Simulation
 from glim_rs.simulation.calls import labeled_rows
-from glim_rs.simulation.evaluation import accuracy, warn_of_giving_up
+from glim_rs.simulation.tally import accuracy, warn_of_giving_up
 from glim_rs.tables import Table, as_table, is_frame
-from glim_rs.tables.labels import Classes, labels_for, sample_weights
+from glim_rs.tables.labels import Classes, labels_for
 from glim_rs.tables.stakes import Stakes
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.tables.viewing import without
+from glim_rs.tables.weights import sample_weights
 from glim_rs.training import Settings, TrainingSet, check_trainable, fit_model
 from glim_rs.training.settings import HIDDEN_UNITS, policy_name
 

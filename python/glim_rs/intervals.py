@@ -22,10 +22,8 @@ def wilson(share: float, rows: float) -> Interval:
 def newcombe(shares: NDArray[np.float64], rows: NDArray[np.float64]) -> Interval:
     """For the second of two independent shares less the first."""
     (first, second), (one, other) = shares, map(wilson, shares, rows)
-    below, above = (
-        math.hypot(second - other[0], one[1] - first),
-        math.hypot(other[1] - second, first - one[0]),
-    )
+    below = math.hypot(second - other[0], one[1] - first)
+    above = math.hypot(other[1] - second, first - one[0])
     return second - first - below, second - first + above
 
 

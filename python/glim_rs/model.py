@@ -119,6 +119,11 @@ class Model(Policy):
         return "trees" if isinstance(self.policy, TreePolicy) else "probed"
 
     @property
+    def pace(self) -> str:
+        """Samples are smaller where each row's move is "searched" than where it is "exact"."""
+        return "exact" if self._is_linear else "searched"
+
+    @property
     def queries_used(self) -> int:
         """How many rows the original has been asked about."""
         return 0 if self.verifier is None else self.verifier.rows_asked.total()

@@ -15,7 +15,7 @@ from glim_rs.research.experiments.label_gate import label_gate, nobody_games
 from glim_rs.research.experiments.pairs import imitation
 from glim_rs.research.experiments.published import PAIRS
 from glim_rs.research.experiments.sources import Source, open_source
-from glim_rs.tables.split import labeled
+from glim_rs.tables.labeled import labeled
 
 DEEP = "40 layers, adapted"
 

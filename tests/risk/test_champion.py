@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 
-from glim_rs import GlimError, LinearPolicy, compare, evaluate
+from glim_rs import GlimError, LinearPolicy, StrategicClassifier, compare, evaluate, read_table
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -112,3 +112,19 @@ def test_a_runs_charts_of_money_stand_for_all_rows(files, cli, monkeypatch):
     assert cli(*arguments, "--gain", 100, "--loss", 100)[0] == 0
     whole = seen[0].comparison.metrics("naive")["profit_before"]
     assert seen[0].ordinary.metrics["profit_before"] == pytest.approx(whole, rel=0.1)
+
+
+def test_max_risk_is_the_calibrated_risk_in_every_command(files, lender, cli):
+    X, y = files
+    features, labels = X[["income", "age"]], np.where(y, "repaid", "default")
+    model = StrategicClassifier(lender.game, favorable="repaid")
+    model.fit(features, labels, gain=1, loss=9).save("careful.json")
+    wanted = model.predict_risk(features) <= 0.2
+    given = ("careful.json", "rows.csv", "--max-risk", 0.2)
+    assert cli("predict", *given, "--out", "decided.csv")[0] == 0
+    decided = read_table("decided.csv")
+    assert decided["accepted"].to_list() == wanted.tolist() == (decided["risk"] <= 0.2).to_list()
+    assert cli("respond", *given, "--out", "moved.csv")[0] == 0
+    assert (read_table("moved.csv")["status"] == "already_accepted").to_list() == wanted.tolist()
+    audited = json.loads(cli("audit", *given, "--label", "outcome", "--json")[1])
+    assert audited["metrics"]["accepted_before"] == pytest.approx(wanted.mean())

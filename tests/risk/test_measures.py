@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from glim_rs import Feature, Game, GlimError, StrategicClassifier, audit, evaluate, load
+from glim_rs.behaviors import Network
 
 ONLY_BAD = {"qualified": 0.0, "unqualified": 1.0}
 
@@ -180,3 +181,11 @@ def test_advice_keeps_to_what_was_given(lender):
     only_age = audit(lender.policy, X, y, game, favorable=True, verifiable=["age"])
     assert [c["left_if_verified"] is None for c in only_age.harm["columns"]] == [True, False]
     assert "Verify income" not in repr(only_age)
+
+
+def test_an_approval_rate_on_a_graph_counts_the_neighbors(lender):
+    X, y, _ = lender.people(500)
+    ring = Network(np.column_stack([np.arange(500), np.roll(np.arange(500), 1)]))
+    options = {"favorable": True, "approval_rate": 0.2, "behavior": ring}
+    assert evaluate(lender.policy, X, y, lender.game, **options).accepted_before == 0.2
+    assert audit(lender.policy, X, y, lender.game, **options).metrics["accepted_before"] == 0.2

@@ -11,7 +11,7 @@ from glim_rs import Game, GlimError, StrategicClassifier, load, read_table, shar
 from glim_rs.auditing.review import AUDITED_ROWS
 from glim_rs.behaviors import Prospect
 from glim_rs.tables import split
-from glim_rs.training import linear, rows
+from glim_rs.training import linear, problem
 
 LABEL = ["--label", "outcome", "--favorable", "repaid"]
 CAP = ["--memory", "64GiB"]
@@ -58,7 +58,7 @@ def same_run(cli, flat, monkeypatch):
 def test_a_folder_gives_the_results_of_one_table(people, shard, same_run, monkeypatch):
     # Samples smaller than the table, as with millions of rows.
     monkeypatch.setattr(linear, "WARM_START_ROWS", 1000)
-    monkeypatch.setattr(rows, "CURVATURE_ROWS", 700)
+    monkeypatch.setattr(problem, "CURVATURE_ROWS", 700)
     monkeypatch.setattr(split, "RUN_ROWS", 1000)
     people.write_parquet("whole.parquet")
     folder = shard(people[:1], people[1:4000], people.clear(), people[4000:])

@@ -24,6 +24,7 @@ from glim_rs.tables import as_table
 from glim_rs.tables.labels import Classes
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.training import Settings, TrainingSet, trainer_for
+from glim_rs.training.problem import linear_problem
 from glim_rs.training.trees.basis import step_functions
 from glim_rs.training.trees.bins import fine_bins
 from glim_rs.training.trees.rows import tree_rows
@@ -54,7 +55,7 @@ def sums(training, at):
 
 def descend(training, start, steps, size=None, tolerance=0, links=None):
     """The parameters, loss, iterations and convergence. Without a step's `size`, by L-BFGS."""
-    problem = training.problem(training.game, np.ones(len(start), dtype=bool))
+    problem = linear_problem(training, training.game, np.ones(len(start), dtype=bool))
     return problem.minimize(start.tolist(), steps, tolerance, size, links)
 
 

@@ -51,10 +51,8 @@ def verification(audit: "Audit") -> list[Step]:
         why = f"It takes {percent(columns[0]['effort'])} of the effort of {those}."
         return [(f"Verify {words.column(columns[0]['column'])}.", why)]
     count = next((n for n, r in enumerate(known, 1) if r["left_if_verified"] <= 0.5), len(known))
-    names, left = (
-        words.columns([r["column"] for r in known[:count]]),
-        known[count - 1]["left_if_verified"],
-    )
+    names = words.columns([r["column"] for r in known[:count]])
+    left = known[count - 1]["left_if_verified"]
     if left > 0.75:
         why = f"Even with {names} verified, {percent(left)} of {those} would still do so."
         return [("Do not count on verifying a few columns.", why)]
@@ -91,12 +89,9 @@ def _band(audit: "Audit") -> list[Step]:
 def _cutoff(audit: "Audit") -> list[Step]:
     if not audit.cutoffs:
         return []
-    measure, qualified = audit.judged_by, audit.words.qualified
+    measure, metrics, qualified = audit.judged_by, audit.metrics, audit.words.qualified
     own, best = best_cutoff(audit.cutoffs, measure)
-    if (
-        audit.measure == "profit"
-        and audit.metrics["profit_before"] == -audit.metrics["loss_before"]
-    ):
+    if audit.measure == "profit" and metrics["profit_before"] == -metrics["loss_before"]:
         why = "No accepted row earns anything, so rejecting everyone would seem best."
         return [(f"Give {named('gain=', '--gain')} to weigh another cut-off.", why)]
     saves, title = measure.worth(best) - measure.worth(own), "Do not just raise the cut-off."
@@ -117,9 +112,8 @@ def _cutoff(audit: "Audit") -> list[Step]:
 
 
 def _retraining(audit: "Audit") -> list[Step]:
-    command = "glim-rs run" + " --policy scorecard" * bool(
-        audit.remedies or audit.model["method"] != "exact"
-    )
+    is_linear = not audit.remedies and audit.model["method"] == "exact"
+    command = "glim-rs run" if is_linear else "glim-rs run --policy scorecard"
     saves = next((own["saves"] for own in audit.remedies if own["remedy"] == "retrain"), None)
     if saves is None:
         why = "A model that expects gaming leans on what is hard to change."

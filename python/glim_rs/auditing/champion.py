@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from glim_rs.auditing.influences import influences_of
 from glim_rs.auditing.units import Words, who_responds
 from glim_rs.auditing.wording import shown
 from glim_rs.behaviors import Behavior
@@ -18,8 +19,8 @@ from glim_rs.model import Model
 from glim_rs.policies.probed import QUERIES
 from glim_rs.simulation import Simulation
 from glim_rs.simulation.calls import model_and_rows
-from glim_rs.simulation.evaluation import WHEN, Tally, warn_of_giving_up
 from glim_rs.simulation.measure import NAMES, Measure
+from glim_rs.simulation.tally import Tally, warn_of_giving_up
 from glim_rs.tables import Table, Vector
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.stakes import Stakes
@@ -108,7 +109,7 @@ def compare(
     for name, model in models.items():
         try:
             entries[str(name)] = model_and_rows(
-                model, X, y, favorable, sample_weight, stakes, options
+                model, X, y, favorable, sample_weight, stakes, options, behavior
             )
         except GlimError as error:
             raise type(error)(f"For the model {name!r}: {error}") from error
@@ -134,7 +135,7 @@ def compared(
         warn_of_giving_up(model, [tally.gave_up])
         left_open = int((simulation.undecided & own.counted).sum())
         records[name] = {"model": name, **tally.metrics(), "open": left_open}
-        influences[name] = _influences(simulation, own, tally)
+        influences[name] = influences_of(simulation, own, tally)
     differences = [
         _difference(
             name, key, records[name][key] - records[champion][key], own, influences[champion][key]
@@ -148,54 +149,11 @@ def compared(
     is_equal = all(model.approval_rate for model, _ in entries.values())
     key = f"{'bad_rate' if is_equal and not rows.measure else measure}_after"
     found = [_verdict(own, records, champion, words) for own in differences if own["metric"] == key]
-    if rows.stakes is not None and not rows.sums(rows.stakes).all():
+    if tally.is_one_sided:
         found.append("Without both a gain and a loss, one answer for everyone would be best.")
     verdict = " ".join([*found, f"That is if {who_responds(game.participation, words)}."])
     frames = pl.DataFrame([*records.values()], infer_schema_length=None), pl.DataFrame(differences)
     return ModelComparison(*frames, key, verdict, game)
-
-
-def _influences(simulation: Simulation, rows: Batch[Table], tally: Tally) -> dict[str, Vector]:
-    """For each metric, each row's part in its sampling error (the delta method)."""
-    weights = np.ones(rows.rows) if rows.weights is None else rows.weights
-    good, expected = rows.qualified, simulation.expected(rows.qualified)
-    side, found = good.astype(np.intp), dict[str, Vector]()
-
-    def mean(values: Any, among: Any = 1) -> Vector:
-        shares = weights * among / ((weights * among).sum() or 1)
-        return np.asarray(shares * (values - shares @ values))
-
-    def total(values: Vector) -> Vector:
-        return np.asarray(
-            (weights * values - (weights * values)[rows.counted].mean()) * rows.counted
-        )
-
-    for when, accepted in zip(WHEN, (simulation.before * 1.0, expected.accepted), strict=True):
-        own = {"accepted": mean(accepted), "accuracy": mean(np.where(good, accepted, 1 - accepted))}
-        own |= {"false_accept": mean(accepted, ~good), "false_reject": -mean(accepted, good)}
-        own["balanced_accuracy"] = -(own["false_accept"] + own["false_reject"]) / 2
-        own["bad_rate"] = mean(~good * 1.0, accepted)
-        if rows.stakes is not None:
-            own["error_cost"] = total(rows.stakes * (good - accepted))
-        if rows.stakes is not None and rows.measure == "profit":
-            own |= {
-                "profit": total(rows.stakes * accepted),
-                "loss": total(-rows.stakes * accepted * ~good),
-            }
-        if tally.rankings:
-            ranking = tally.rankings[WHEN.index(when)]
-            share = simulation.game._share_of(good) * (when == "after")
-            places = [
-                np.searchsorted(ranking.scores, s).clip(max=len(ranking.scores) - 1)
-                for s in simulation.both_scores
-            ]
-            gap, below = ranking.widest_gap
-            is_below = np.sign(below[0] - below[1]) * np.outer([1, -1], ranking.scores <= gap)
-            for name, values in (("auc", ranking.placements), ("ks", is_below)):
-                mixed = (1 - share) * values[side, places[0]] + share * values[side, places[1]]
-                own[name] = mean(mixed, good) + mean(mixed, ~good)
-        found |= {f"{name}_{when}": values for name, values in own.items()}
-    return found | {"gamed": mean(expected.gamed, ~good), "burden": mean(simulation.burdens, good)}
 
 
 def _difference(
@@ -230,6 +188,6 @@ def _verdict(own: dict[str, Any], records: Mapping[str, Any], champion: str, wor
     doubts = [
         f"{records[k]['open']:,} rows against {k}" for k in (name, champion) if records[k]["open"]
     ]
-    return text + f" That is not proven, as the search left open {' and '.join(doubts)}." * bool(
-        doubts
-    )
+    if doubts:
+        text += f" That is not proven, as the search left open {' and '.join(doubts)}."
+    return text

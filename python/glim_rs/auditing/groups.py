@@ -41,14 +41,9 @@ def burden_by_group(search: Search, is_labeled: bool) -> list[Record]:
 
     def sums(searched: Searched) -> Vector:
         places, rows = place(members(searched)), chosen(searched)
-        each: tuple[Any, ...] = (
-            np.ones(len(rows)),
-            searched.burdens,
-            1.0 - searched.before,
-            1 - searched.accepted,
-        )
-        weights = np.ones(len(rows)) if searched.rows.weights is None else searched.rows.weights
-        each = (each[0], weights**2, *(weights * own for own in each))
+        weights = searched.rows.row_weights
+        shares: list[Any] = [1, searched.burdens, ~searched.before, 1 - searched.accepted]
+        each = (np.ones(len(rows)), weights**2, *(weights * own for own in shares))
         return np.array([np.bincount(places, values[rows], len(names)) for values in each])
 
     names, place = _grouping(search.batches.map(members).keep())

@@ -2,7 +2,7 @@
 
 import dataclasses
 import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from glim_rs.atomic import StrPath, write_text
@@ -112,18 +112,9 @@ class Audit:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle of version 0.1.0 lacks this count, and the later fields.
         counts = state["counts"]
-        most = counts["get_in"] if state["exhaustive"] else counts["rejected"]
-        vars(self).update(
-            {
-                "undeclared_links": [],
-                "bounds": {},
-                "verification": [],
-                "remedies": [],
-                "provenance": {},
-            }
-            | state,
-            counts=counts | {"get_in_at_most": counts.get("get_in_at_most", most)},
-        )
+        most = counts.get("get_in_at_most", counts["get_in" if state["exhaustive"] else "rejected"])
+        later = {f.name: f.default_factory() for f in fields(self) if callable(f.default_factory)}
+        vars(self).update(later | state, counts=counts | {"get_in_at_most": most})
 
     def __repr__(self) -> str:
         steps = [f"- {' '.join(step)}" for step in advice(self)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from glim_rs.auditing import advice, cautions, wording
 from glim_rs.auditing.advice import Step
+from glim_rs.auditing.checking import Checking
 from glim_rs.auditing.examine import examine
-from glim_rs.auditing.remedies import Checking
 from glim_rs.auditing.result import Audit
 from glim_rs.auditing.search import Search
 from glim_rs.auditing.units import who_responds
@@ -113,7 +113,7 @@ def review(
     naive = comparison.models["naive"]
     behavior = naive.behavior_for(None)
     if not isinstance(behavior, Network):
-        sample = test.sample(AUDITED_ROWS["exact" if naive._is_linear else "searched"])
+        sample = test.sample(AUDITED_ROWS[naive.pace])
         # Amounts of money must be those of all rows.
         test = Stream.of(standing_for(test.totals, sample) if test.measure else sample)
 

@@ -13,9 +13,9 @@ from glim_rs.behaviors import Behavior, Network, Rational
 from glim_rs.game import Game
 from glim_rs.model import Model
 from glim_rs.simulation import Response, Simulation
-from glim_rs.simulation.evaluation import Tally
 from glim_rs.simulation.measure import RARE
 from glim_rs.simulation.response import joined_responses
+from glim_rs.simulation.tally import Tally
 from glim_rs.tables import Flags, Floats, Table, Vector
 from glim_rs.tables.stream import (
     Batch,
@@ -87,15 +87,13 @@ class Search:
         totals = self.rows.totals
         size = self.rows.rows if isinstance(self.behavior, Network) else size
         is_rare = 0 < totals.min() < RARE * totals.sum() and size < totals.sum()
-        ranks = (balanced_ranks if is_rare else sampled_ranks)(
-            totals, min(size, self.rows.most_rows)
-        )
+        draw = balanced_ranks if is_rare else sampled_ranks
+        ranks = draw(totals, min(size, self.rows.most_rows))
         rows, simulation = self._sample(lambda searched: at_ranks(ranks, searched.rows))
         if is_rare:
             rows = standing_for(totals, rows)
         elif rows.rows < self.rows.rows:
-            weights = np.full(rows.rows, self.rows.rows / rows.rows)
-            rows = replace(rows, weights=weights * (1 if rows.weights is None else rows.weights))
+            rows = replace(rows, weights=self.rows.rows / rows.rows * rows.row_weights)
         return Sample(rows, simulation)
 
     def sample_of_those_in(self, size: int, side: bool | None = None) -> Sample:
@@ -138,11 +136,9 @@ def _searched(
     simulation, counted = simulate(rows.table), rows.counted
     if progress is not None:
         simulation.setting.progress = lambda done: progress(rows.start + int(done))
-    moves, before, expected = (
-        simulation.moves,
-        simulation.before,
-        simulation.expected(rows.qualified),
-    )
+    moves = simulation.moves
+    before = simulation.before
+    expected = simulation.expected(rows.qualified)
     if progress is not None:
         progress(rows.start + rows.rows)
     got_in = moves.accepted & ~before & counted

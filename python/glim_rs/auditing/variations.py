@@ -11,7 +11,7 @@ from glim_rs.auditing.movers import Record
 from glim_rs.auditing.search import Sample, Search
 from glim_rs.checks import Key
 from glim_rs.game import Game
-from glim_rs.simulation.evaluation import Tally
+from glim_rs.simulation.tally import Tally
 from glim_rs.tables import Flags, Floats, Table
 
 COST_SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
@@ -70,8 +70,7 @@ class Verifying:
         own = self._sample(None).rows.qualified == side
         drawn = side if side is not None and own.sum() < len(own) / 4 else None
         rows = self._sample(drawn).rows
-        weights = np.ones(rows.rows) if rows.weights is None else rows.weights
-        weights = weights * (side is None or rows.qualified == side)
+        weights = rows.row_weights * (side is None or rows.qualified == side)
         counts = range(1, min(VERIFIED_COLUMNS, len(ranked)) + 1)
         found = (self._accepted(drawn, frozenset(ranked[:count])) for count in counts)
         return [float(np.average(accepted, weights=weights)) for accepted in found]

@@ -72,11 +72,8 @@ def counted(audit: "Audit") -> list[str]:
     rejected, get_in, most = (focus[key] for key in ("rejected", "get_in", "get_in_at_most"))
     sentences = [f"The model rejects {rejected:,} of these {focus['rows']:,} {who(audit)}."]
     if get_in:
-        main = [
-            c["column"]
-            for at, c in enumerate(focus["columns"][:3])
-            if c["effort"] >= 0.15 or not at
-        ]
+        most_used = enumerate(focus["columns"][:3])
+        main = [own["column"] for at, own in most_used if own["effort"] >= 0.15 or not at]
         how = f", mostly {words.columns(main)}" if main else ""
         sentences.append(
             f"If they all try, {at_least(audit)}{get_in:,} {can(audit)} get accepted by changing "
@@ -85,9 +82,8 @@ def counted(audit: "Audit") -> list[str]:
     elif rejected:
         found = "gets" if is_settled(audit) else "was found to get"
         sentences.append(f"None of them {found} in by changing what they submit.")
-    sentences += [f"The search leaves the true number between {get_in:,} and {most:,}."] * (
-        get_in < most
-    )
+    if get_in < most:
+        sentences.append(f"The search leaves the true number between {get_in:,} and {most:,}.")
     if focus["median_cost"] is not None:
         sentences.append(f"It typically costs them {words.cost(focus['median_cost'])}.")
     if audit.counts["get_in"]:
@@ -173,13 +169,9 @@ def rates_table(audit: "Audit") -> list[list[str]]:
 
 
 def columns_table(audit: "Audit") -> list[list[str]]:
-    return [["Column", "Typical change", "Share of effort", audit.words.title(who(audit))]] + [
-        [
-            audit.words.column(r["column"]),
-            typical_change(r),
-            percent(r["effort"]),
-            f"{r['movers']:,}",
-        ]
+    words = audit.words
+    return [["Column", "Typical change", "Share of effort", words.title(who(audit))]] + [
+        [words.column(r["column"]), typical_change(r), percent(r["effort"]), f"{r['movers']:,}"]
         for r in audit.focus["columns"][:SHOWN_COLUMNS]
     ]
 

@@ -42,8 +42,8 @@ def audit(
 ) -> None:
     """Find who can game a model, through which columns, what it costs, and which remedy pays."""
     options.limit_threads(threads)
-    from glim_rs.auditing.examine import audit_rows
-    from glim_rs.auditing.remedies import Checking
+    from glim_rs.auditing.calls import audit_rows
+    from glim_rs.auditing.checking import Checking
     from glim_rs.auditing.result import FORMAT
     from glim_rs.cli import inputs, summary
     from glim_rs.cli.model_and_table import ModelAndTable
@@ -82,12 +82,12 @@ def audit(
             report(searching if done < rows.rows else "Trying other costs and cut-offs")
 
         report(f"Searching for the moves of {rows.rows:,} people")
-        (manner,), is_labeled = given.behaviors, given.outcomes is not None
+        (chosen,), is_labeled = given.behaviors, given.outcomes is not None
         result = audit_rows(
             given.model,
             rows,
             game,
-            manner,
+            chosen,
             given.favorable,
             is_labeled,
             checking,

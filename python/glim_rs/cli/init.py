@@ -13,7 +13,7 @@ from glim_rs.cli.options import Reading, grouped
 
 if TYPE_CHECKING:
     from glim_rs.tables import Table
-    from glim_rs.tables.split import Labeled
+    from glim_rs.tables.labeled import Labeled
 
 HEADER = """\
 # For --game, in `glim-rs audit` and `run`. Its numbers are guesses from the data: edit them.
@@ -76,10 +76,8 @@ def _draft(rows: "Labeled", conventions: dict[str, Any]) -> str:
     keys, stream = columns.keys, Stream.unlabeled(columns)
     reasons, numeric = Survey(stream).set_aside(), Game.from_data(columns).numeric
     usable = [at for at in range(len(keys)) if at not in reasons]
-    sample, searched = (
-        stream.sample(discovery.SAMPLE_ROWS).table,
-        discovery.searchable(columns, usable),
-    )
+    sample = stream.sample(discovery.SAMPLE_ROWS).table
+    searched = discovery.searchable(columns, usable)
     links = discovery.find_links(sample, searched)
     checked = stream.sample(constraints.CHECKED_ROWS).table
     stated = discovery.stated(links, stream, checked)

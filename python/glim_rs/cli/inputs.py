@@ -19,10 +19,10 @@ from glim_rs.shards.outcomes import Outcomes
 from glim_rs.shards.source import Source
 from glim_rs.shards.table import open_table
 from glim_rs.tables import as_table
+from glim_rs.tables.labeled import Labeled, labeled, no_label
 from glim_rs.tables.levels import LevelIndex, fold
 from glim_rs.tables.read.edges import read_edges
 from glim_rs.tables.read.options import Options
-from glim_rs.tables.split import Labeled, labeled, no_label
 from glim_rs.tables.stakes import Stakes
 
 Opener = Callable[[Path, Options], Source]

@@ -10,7 +10,7 @@ import polars as pl
 
 from glim_rs import checks
 from glim_rs.any_model import open_model
-from glim_rs.auditing.examine import adopted, game_for
+from glim_rs.auditing.calls import adopted, game_for
 from glim_rs.behaviors import Behavior, GradientStep, Network, Prospect, Rational
 from glim_rs.behaviors.named import BEHAVIORS, behavior_fields
 from glim_rs.cli import inputs
@@ -18,7 +18,7 @@ from glim_rs.cli.model_reading import open_for_model
 from glim_rs.cli.options import Adoption, Graph, Reading, Search
 from glim_rs.errors import GlimError, warn
 from glim_rs.foreign import adopt
-from glim_rs.foreign.cutoffs import at_approval_rate, probability_cutoff
+from glim_rs.foreign.cutoffs import CUTOFFS, at_approval_rate, probability_cutoff
 from glim_rs.game import Game
 from glim_rs.game.patterns import expanded
 from glim_rs.model import Model
@@ -26,9 +26,9 @@ from glim_rs.policies.probed import QUERIES
 from glim_rs.shards.outcomes import Outcomes, unlabeled
 from glim_rs.shards.source import Source
 from glim_rs.tables import Table, as_table
+from glim_rs.tables.labeled import Labeled, labeled, no_label
 from glim_rs.tables.labels import Classes
 from glim_rs.tables.levels import LevelIndex, fold, level_name
-from glim_rs.tables.split import Labeled, labeled, no_label
 from glim_rs.tables.stakes import Stakes
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.training import Settings, check_trainable
@@ -66,10 +66,9 @@ class ModelAndTable:
         stakes: Stakes | None = None,
         beside: Sequence[str] = (),
     ) -> None:
-        threshold = probability_cutoff(
-            flags.threshold, flags.max_risk, flags.cutoff_points, flags.approval_rate
-        )
-        flags, self._only_decides = replace(flags, threshold=threshold), only_decides
+        self._cutoff = {name: getattr(flags, name) for name in CUTOFFS}
+        probability_cutoff(**self._cutoff)
+        self._only_decides = only_decides
         self._beside = [*(stakes.columns if stakes else []), *beside]
         file = open_model(path, flags.allow_pickle, cache)
         self._command, self.file, self._flags, self._graph = command, file, flags, graph
@@ -89,11 +88,11 @@ class ModelAndTable:
         is_named = file.is_numbered and _is_a_name(self.favorable)
         reads_labels = measures or is_named or flags.positive is not None
 
-        manners = [*map(self._behavior, behaviors)]
+        chosen = [*map(self._behavior, behaviors)]
         if memory is not None:
-            self._check_streams(manners)
+            self._check_streams(chosen)
         self._open(data, memory, reads_labels)
-        self.behaviors = [inputs.with_graph(each, graph, self.source) for each in manners]
+        self.behaviors = [inputs.with_graph(each, graph, self.source) for each in chosen]
         if flags.positive is not None and not (file.is_numbered and self.label):
             raise GlimError(
                 "--positive goes only with a label column, and a model that knows its classes as 0 "
@@ -229,8 +228,8 @@ class ModelAndTable:
                 renamed = _numbered(rows, flags.positive)
                 wanted = renamed.favorable_index
                 labels = np.where(rows.qualified, wanted, 1 - wanted)
-        limits: dict[str, Any] = {"threshold": flags.threshold, "effort": search.effort}
-        limits["cutoff_points"] = flags.cutoff_points
+        # An approval rate is set on all rows, and not on this sample.
+        limits: dict[str, Any] = self._cutoff | {"approval_rate": None, "effort": search.effort}
         if self._command in ("audit", "monitor"):
             model = adopted(
                 file.model, X, search.queries, favorable=wanted, labels=labels, **limits
@@ -243,8 +242,8 @@ class ModelAndTable:
         self.model = model if renamed is None else replace(model, classes=renamed)
         if label is not None and self.model.classes is not None:
             self.model.classes.qualified(self._classes.values, f"Column {label!r}")
-        if flags.approval_rate is not None:
-            self.model = at_approval_rate(self.model, self.rows(), flags.approval_rate)
+        if (rate := flags.approval_rate) is not None:
+            self.model = at_approval_rate(self.model, self.rows(), rate, self.behaviors[0])
 
 
 def _numbered(rows: Labeled, positive: str) -> Classes:

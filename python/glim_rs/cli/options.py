@@ -100,9 +100,7 @@ class Search:
 
     game_path: GamePath = None
     effort: Annotated[float, option("Multiplies the length of a search in trees.", "X")] = 1.0
-    queries: Annotated[int | None, option("Tries for each row, if the model is probed.", "N")] = (
-        None
-    )
+    queries: Annotated[int | None, option("Tries for each row of a probed model.", "N")] = None
 
     def __post_init__(self) -> None:
         checks.positive(self.effort, "--effort")
@@ -169,20 +167,11 @@ class Reading:
         parse: Sequence[str] | None,
     ) -> T:
         """What `reader` makes of a file. `text` and `parse` add to the flags."""
-        from glim_rs.tables.read.options import Options, check_decimal, check_separator
+        from glim_rs.tables.read.options import Options
         from glim_rs.tables.read.stored import read_as_stored
 
-        flags = Options(
-            str(path),
-            separator=check_separator(self.separator),
-            decimal=check_decimal(self.decimal),
-            encoding=self.encoding,
-            sheet=self.sheet,
-            columns=None if self.columns is None else tuple(self.columns.split(",")),
-            text=(*(self.text or []), *text),
-            missing=tuple(marker.strip() for marker in self.missing or []),
-            parse=None if parse is None else tuple(parse),
-        )
+        layout = self.separator, self.decimal, self.encoding, self.sheet, self.columns
+        flags = Options(str(path), *layout, [*(self.text or []), *text], self.missing or [], parse)
         return read_as_stored(reader, path, flags, self.conventions)
 
 

@@ -68,7 +68,7 @@ def run(
 ) -> None:
     """Train policies for a game, and compare them once people have responded."""
     options.limit_threads(threads)
-    from glim_rs.auditing.examine import check_links
+    from glim_rs.auditing.calls import check_links
     from glim_rs.cli import inputs, summary
     from glim_rs.comparison import POLICY_OF_SOLVER, train_and_compare
     from glim_rs.shards.cluster import connected
@@ -114,12 +114,12 @@ def run(
             data, reading, given, label, favorable, ignore or [], graph.node_id, opener, stakes
         )
         source, rows = opened.outcomes.source, opened.rows
-        manner = inputs.with_graph(settings.behavior, graph, source)
-        settings = dataclasses.replace(settings, behavior=manner, threads=threads or source.threads)
+        chosen = inputs.with_graph(settings.behavior, graph, source)
+        settings = dataclasses.replace(settings, behavior=chosen, threads=threads or source.threads)
         # In the second file, the cells of a text column may all look like numbers.
         texts = [column.name for column in rows.features if column.dtype.to_python() is str]
         apart = source.test if test is None else reading.open(opener, test, texts, None)
-        train, tested = _split(opened, apart, seed, group, manner)
+        train, tested = _split(opened, apart, seed, group, chosen)
         game, classes, label, ignored = opened.game, rows.classes, rows.label, rows.ignored
         note, is_default = source.note, game is None
         # The two parts are copies, so the table that was read need not stay in memory.
@@ -189,7 +189,7 @@ def _settings(
     from glim_rs.training import Settings
 
     implied = "network" if policy == "gnn" or graph.graph else None
-    manner = behavior_named(behavior or implied, *stated)
-    policy = policy or ("gnn" if isinstance(manner, Network) else "linear")
+    chosen = behavior_named(behavior or implied, *stated)
+    policy = policy or ("gnn" if isinstance(chosen, Network) else "linear")
     solvers = solvers or (Settings.solvers if policy == "linear" else ["gradient"])
-    return Settings(solvers, manner, policy)
+    return Settings(solvers, chosen, policy)

@@ -12,7 +12,8 @@ from glim_rs.checks import joined
 from glim_rs.cli.terminal import table, wrapped
 from glim_rs.comparison import Comparison
 from glim_rs.game import Game
-from glim_rs.monitoring.result import POPULATION, Monitoring
+from glim_rs.monitoring import wording as monitor_wording
+from glim_rs.monitoring.result import Monitoring
 from glim_rs.simulation.pile_up import pile_caution
 
 SHOWN_COLUMNS = 8
@@ -85,15 +86,10 @@ def describe_audit(audit: Audit, name: str, notes: Sequence[str]) -> str:
         parts.append(table(wording.columns_table(audit), left=2))
     if audit.groups:
         counted = "People" if audit.counts["qualified"] is None else "Qualified"
-        rows = [[str(audit.group), counted, "Burden", "Rejected after"]] + [
-            [
-                g["group"],
-                f"{g['rows']:,}",
-                audit.words.burden(g["burden"]),
-                f"{g['rejected_after']:.1%}",
-            ]
-            for g in audit.groups
-        ]
+        rows = [[str(audit.group), counted, "Burden", "Rejected after"]]
+        for own in audit.groups:
+            burden, rejected = audit.words.burden(own["burden"]), f"{own['rejected_after']:.1%}"
+            rows.append([own["group"], f"{own['rows']:,}", burden, rejected])
         parts.append(table(rows))
     steps = ["- " + wrapped(" ".join(step), "  ")[2:] for step in advice(audit)]
     finding = " ".join([f"{wording.headline(audit)}.", *wording.finding(audit)])
@@ -116,9 +112,9 @@ def describe_comparison(result: ModelComparison) -> str:
 def describe_monitoring(found: Monitoring) -> str:
     rows = f"{found.rows['live']:,} live rows, of which {found.rows['accepted']:,} are accepted."
     parts = [wrapped(f"{rows} Model: {found.model['description']}. {wording.cutoff(found.model)}")]
-    parts += [table(own) for own in (found.columns_table(), found.trend_table()) if own[1:]]
-    finding = [f"{found.headline}.", *found.finding, *[POPULATION] * found.gaming]
-    return "\n\n".join([*parts, wrapped(" ".join(finding))])
+    tables = monitor_wording.columns_table(found), monitor_wording.trend_table(found)
+    parts += [table(own) for own in tables if own[1:]]
+    return "\n\n".join([*parts, wrapped(" ".join(monitor_wording.sentences(found)))])
 
 
 def _game(game: Game, fixed_columns: Sequence[Any], is_default: bool) -> str:

@@ -11,10 +11,11 @@ from glim_rs.comparison.result import BASELINES, POLICY_OF_SOLVER, UNFAIR_TO_HON
 from glim_rs.errors import named, warn
 from glim_rs.model import Model
 from glim_rs.simulation import Simulation
-from glim_rs.simulation.evaluation import Evaluation, Tally, warn_of_giving_up
+from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.simulation.measure import Measure
 from glim_rs.simulation.pile_up import gamed_before, pile_caution
 from glim_rs.simulation.ranking import Ranking
+from glim_rs.simulation.tally import Tally, warn_of_giving_up
 from glim_rs.tables import Table
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.training import Settings, TrainingSet, trainer_for
@@ -130,13 +131,8 @@ def _trained(
 
 
 def _estimator_arguments(solver: str, settings: Settings) -> dict[str, Any]:
-    names: tuple[str, ...] = (
-        "cost_scales",
-        "class_weight",
-        "false_accept_cost",
-        "false_reject_cost",
-    )
-    names += tuple(name for name in ("interactions", "approval_rate") if getattr(settings, name))
+    names = ["cost_scales", "class_weight", "false_accept_cost", "false_reject_cost"]
+    names += [name for name in ("interactions", "approval_rate") if getattr(settings, name)]
     return {"solver": solver} | {name: getattr(settings, name) for name in names}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from glim_rs.game import Game
 from glim_rs.model import Model
 from glim_rs.simulation.evaluation import Evaluation
-from glim_rs.simulation.measure import Measure
+from glim_rs.simulation.measure import NOTABLE, Measure
 
 RESULTS_VERSION = 1
 POLICY_OF_SOLVER = {
@@ -61,16 +61,11 @@ class Comparison:
     def is_useless(self, name: str) -> bool:
         """Whether one answer for everyone is about as accurate."""
         least = {"accuracy": self.data["majority"], "balanced_accuracy": 0.5}.get(self.measure.key)
-        metrics = self.metrics(name)
-        return least is not None and self.measure.worth(metrics) < least + self.measure.notable(
-            metrics
-        )
+        return least is not None and self.measure.worth(self.metrics(name)) < least + NOTABLE
 
     @property
     def conclusion(self) -> str:
-        solved = next(
-            (name for name in POLICY_OF_SOLVER.values() if name in self.policies), "shifted"
-        )
+        solved = next(filter(self.policies.__contains__, POLICY_OF_SOLVER.values()), "shifted")
         measure, naive, ours = self.measure, self.metrics("naive"), self.metrics(solved)
         opening = (
             f"Gaming takes the unqualified whom the naive policy accepts from "

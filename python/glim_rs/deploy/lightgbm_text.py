@@ -27,17 +27,11 @@ def lightgbm_text(policy: LinearPolicy | TreePolicy) -> str:
         assert isinstance(policy, LinearPolicy)
         missing = policy.missing.get(key, 0.0)
         if isinstance(weight, Mapping):
-            steps = Steps.of_levels(weight, policy.other.get(key, 0.0), missing)
-            trees.append(table_tree([(at, None)], steps.values))
+            trees.append(table_tree([(at, None)], Steps.of_levels(policy, key).values))
             continue
         # A linear leaf falls back on its plain value where its feature is missing.
-        line = {
-            "leaf_const": 0,
-            "num_features": 1,
-            "leaf_features": places[at],
-            "leaf_coeff": weight,
-        }
-        blocks.append(_fields(table_tree([], missing), [], []) | {"is_linear": 1} | line)
+        leaf = _fields(table_tree([], missing), [], []) | {"is_linear": 1, "leaf_const": 0}
+        blocks.append(leaf | {"num_features": 1, "leaf_features": places[at], "leaf_coeff": weight})
     blocks = [*(_fields(tree, places, levels) for tree in trees), *blocks]
     if apart := _telling_unseen_from_missing(trees, inputs):
         warn(
@@ -58,27 +52,20 @@ def lightgbm_text(policy: LinearPolicy | TreePolicy) -> str:
 
 
 def _fields(tree: Tree, places: list[int], levels: list[Sequence[str] | None]) -> dict[str, Any]:
-    order = [0]
-    for node in order:
-        order += [tree.left[node], tree.right[node]] * int(tree.column[node] >= 0)
+    order = tree._below()
     splits, leaves = ([n for n in order if (tree.column[n] < 0) == leaf] for leaf in (False, True))
     numbers = {node: at for at, node in enumerate(splits)} | {n: ~at for at, n in enumerate(leaves)}
     rows, words, edges = [], list[int](), [0]
     for node in splits:
-        children, gap_left = (
-            [numbers[tree.left[node]], numbers[tree.right[node]]],
-            tree.missing_left[node],
-        )
+        children = [numbers[tree.left[node]], numbers[tree.right[node]]]
+        gap_left = tree.missing_left[node]
         threshold = float(np.clip(tree.threshold[node], -1e300, 1e300))
         kind = (_ZERO_IS_GAP if tree.zero_is_missing[node] else _NAN_IS_GAP) + _GAP_LEFT * gap_left
         if (own := levels[tree.column[node]]) is not None:
             # LightGBM sends a missing category right.
             bits = np.isin(np.arange(len(own) + 1), tree.left_codes[node]) != gap_left
-            words += (
-                np.packbits(np.pad(bits, (0, -len(bits) % 32)), bitorder="little")
-                .view("<u4")
-                .tolist()
-            )
+            packed = np.packbits(np.pad(bits, (0, -len(bits) % 32)), bitorder="little")
+            words += packed.view("<u4").tolist()
             kind, threshold = _CATEGORICAL + _NAN_IS_GAP, len(edges) - 1
             children = children[:: -1 if gap_left else 1]
             edges.append(len(words))

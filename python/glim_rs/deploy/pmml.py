@@ -26,8 +26,7 @@ def pmml(model: Model, found: tuple[dict[Key, Steps], float] | None) -> str:
         bias = policy.bias
         for key, weight in policy.weights.items():
             if isinstance(weight, Mapping):
-                others = (own.get(key, 0.0) for own in (policy.other, policy.missing))
-                steps[key] = Steps.of_levels(weight, *others)
+                steps[key] = Steps.of_levels(policy, key)
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     header = _add(root, "Header", description="A score of at least 0 accepts.")
     _add(header, "Application", name="glim-rs", version=_core.VERSION)

@@ -59,7 +59,7 @@ def best_value(model: Model, key: Key, weight: float) -> float:
 def _lost(model: Model, line: LinearPolicy, key: Key, cells: Vector) -> Vector:
     weight, missing = line.weights[key], line.missing.get(key, 0.0)
     if isinstance(weight, Mapping):
-        points = Steps.of_levels(weight, line.other.get(key, 0.0), missing).values
+        points = Steps.of_levels(line, key).values
         return np.asarray(points.max() - points[cells.astype(np.intp)])
     own = np.where(np.isnan(cells), missing, weight * cells.astype(np.float64))
     return np.asarray(weight * best_value(model, key, weight) - own)

@@ -32,8 +32,7 @@ def sql(
         for key, weight in policy.weights.items():
             missing = policy.missing.get(key, 0.0)
             if isinstance(weight, Mapping):
-                own = Steps.of_levels(weight, policy.other.get(key, 0.0), missing)
-                terms.append(_steps(names[key], own, [*weight]))
+                terms.append(_steps(names[key], Steps.of_levels(policy, key), [*weight]))
             else:
                 terms.append(f"COALESCE({names[key]} * {_number(weight)}, {_number(missing)})")
     elif steps is not None:

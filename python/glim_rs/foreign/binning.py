@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from glim_rs.foreign.features import Doubles, Level, NotExactError, Source, through_float32
+from glim_rs.foreign.features import Level, NotExactError, Source, through_float32
+from glim_rs.tables import Vector
 from glim_rs.tables.levels import level_name
 
 
@@ -91,7 +92,7 @@ def _special_codes(binning: Any) -> list[Any]:
     return [code for group in groups for code in np.ravel(np.array(group, object)).tolist()]
 
 
-def _in_bins(source: Source, limits: Doubles) -> Level:
+def _in_bins(source: Source, limits: Vector) -> Level:
     """With a value of the feature from each bin; a bin ends at one of the feature's `limits`."""
     if isinstance(source, Level):
         return source

@@ -11,16 +11,15 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, first_line
 from glim_rs.foreign.ensembles import Ensemble
-from glim_rs.foreign.features import Doubles
 from glim_rs.foreign.tables import InputFormat
 from glim_rs.odds import sigmoid
-from glim_rs.tables import Table
+from glim_rs.tables import Table, Vector
 
 Call = Callable[[Any], Any]
 Categories = Callable[
-    [Sequence[Sequence[Any] | None], Callable[[int], Doubles]], Mapping[int, Sequence[Any]]
+    [Sequence[Sequence[Any] | None], Callable[[int], Vector]], Mapping[int, Sequence[Any]]
 ]
 Link = Literal["logit", "share", "margin", "label", "calibrated"]
 """What a score is: log-odds, a probability less 0.5, the model's own margin, 1 and -1, or the
@@ -32,7 +31,7 @@ TIE = 1e-12
 
 @dataclass(frozen=True)
 class Coefficients:
-    weights: Doubles
+    weights: Vector
     bias: float
 
 
@@ -101,7 +100,7 @@ class BlackBox:
             own = float(self._linked(np.float64(own)))
         return (own if self.side else -own) + (-TIE if self.tie == self.side else TIE)
 
-    def raw(self, columns: Table) -> Doubles:
+    def raw(self, columns: Table) -> Vector:
         """Scores toward the favorable class, in the units of the link."""
         if self.link == "label":
             return np.where(self._numbers(self.predict, columns) == self.side, 1.0, -1.0)
@@ -113,7 +112,7 @@ class BlackBox:
             return np.nan_to_num(margins, posinf=1e9, neginf=-1e9)
         return self._linked(self._chances(columns))
 
-    def scores(self, columns: Table) -> Doubles:
+    def scores(self, columns: Table) -> Vector:
         return self.raw(columns) - self.boundary - self.cutoff
 
     def accepts(self, columns: Table) -> NDArray[np.bool_]:
@@ -131,7 +130,7 @@ class BlackBox:
             return float(self._calibrated(np.array([raw + 2 * TIE]))[0])
         return {"logit": float(sigmoid(np.array(raw))), "share": raw + 0.5}.get(self.link)
 
-    def _calibrated(self, raw: Doubles) -> Any:
+    def _calibrated(self, raw: Vector) -> Any:
         assert self.calibration is not None
         return self.calibration.chance(raw) if self.side else 1 - self.calibration.chance(-raw)
 
@@ -165,21 +164,21 @@ class BlackBox:
             else:
                 self.rows_asked[name] += columns.rows
                 return answer
-        reason = str(errors[0]).strip().partition("\n")[0][:300]
+        reason = first_line(errors[0])[:300]
         raise GlimError(
             f"The model failed on rows of the table, or on moves that the game allows: "
             f"{type(errors[0]).__name__}: {reason}"
         ) from errors[0]
 
-    def _chances(self, columns: Table) -> Doubles:
+    def _chances(self, columns: Table) -> Vector:
         return self._numbers(self.probabilities, columns, 2)[:, self.side]
 
-    def _linked(self, chances: Any) -> Doubles:
+    def _linked(self, chances: Any) -> Vector:
         odds = np.maximum(chances, 1e-300) / np.maximum(1 - chances, 1e-17)
-        linked: Doubles = chances - 0.5 if self.link == "share" else np.log(odds)
+        linked: Vector = chances - 0.5 if self.link == "share" else np.log(odds)
         return linked
 
-    def _numbers(self, call: Any, columns: Table, *width: int) -> Doubles:
+    def _numbers(self, call: Any, columns: Table, *width: int) -> Vector:
         answer = np.asarray(self.ask(call, columns), dtype=np.float64)
         if answer.shape != (columns.rows, *width):
             raise GlimError(

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from glim_rs.foreign.blackbox import BlackBox, Calibration
-from glim_rs.foreign.features import Doubles
 from glim_rs.odds import sigmoid
+from glim_rs.tables import Vector
 
 
 class _Echo(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -24,7 +24,7 @@ def with_calibration(box: BlackBox, fold: Any, steps: Sequence[Any]) -> BlackBox
     echo.classes_, asked.estimator = base.classes_, echo
     setattr(echo, "decision_function" if has_margin else "predict_proba", _named(has_margin))
 
-    def chance(raw: Doubles) -> Any:
+    def chance(raw: Vector) -> Any:
         given = raw if has_margin else sigmoid(raw) if link == "logit" else raw + 0.5
         return asked.predict_proba(given[:, None])[:, 1]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from glim_rs import checks
+from glim_rs.behaviors import Behavior
 from glim_rs.deploy.points import TIE, Scaling
 from glim_rs.errors import GlimError, named, warn
 from glim_rs.model import Model
@@ -17,20 +18,25 @@ from glim_rs.tables import Table, Vector
 from glim_rs.tables.selection import ranked
 from glim_rs.tables.stream import Batch, Stream
 
+CUTOFFS = ("threshold", "max_risk", "cutoff_points", "approval_rate")
 NEAR = 1e-11
 """Closer scores differ only by how their sums were rounded."""
 
 
-def probability_cutoff(threshold: Any, max_risk: Any, points: Any, rate: Any) -> float | None:
+def probability_cutoff(
+    threshold: Any = None,
+    max_risk: Any = None,
+    cutoff_points: Any = None,
+    approval_rate: Any = None,
+) -> float | None:
     """The probability of the favorable outcome from which to accept, if one is given."""
-    names = ("threshold", "max_risk", "cutoff_points", "approval_rate")
-    values = zip(names, (threshold, max_risk, points, rate), strict=True)
+    values = zip(CUTOFFS, (threshold, max_risk, cutoff_points, approval_rate), strict=True)
     given = {named(k, f"--{k.replace('_', '-')}"): v for k, v in values if v is not None}
     if len(given) > 1:
         raise GlimError(f"{' and '.join(given)} each set the cut-off. Give only one.")
     for name, value in given.items():
-        if not 0 < checks.finite(value, name) < 1 and points is None:
-            kind = "probability" if rate is None else "share"
+        if not 0 < checks.finite(value, name) < 1 and cutoff_points is None:
+            kind = "probability" if approval_rate is None else "share"
             raise GlimError(f"{name} is a {kind} between 0 and 1, not {float(value)}.")
     return 1 - float(max_risk) if max_risk else threshold and float(threshold)
 
@@ -61,10 +67,11 @@ def at_risk(model: Model, most: float) -> Model:
 
 
 def at_approval_rate(
-    model: Model, rows: Stream[Table], rate: float, mix: Callable[[Vector], Vector] = np.asarray
+    model: Model, rows: Stream[Table], rate: float, behavior: Behavior | None = None
 ) -> Model:
     """With the cut-off that accepts this share of the rows as they are, or the nearest to it."""
-    scored = rows.map(partial(_scored, model, mix)).keep()
+    # On a graph, the neighbors' scores count too.
+    scored = rows.map(partial(_scored, model, model.behavior_for(behavior)._mix)).keep()
     if rows.whole is None:
         rank = min(int((1 - rate) * rows.rows), rows.rows - 1)
         tied = ranked(scored.map(itemgetter(0)), rows.rows, [rank])[0]
@@ -84,8 +91,7 @@ def at_approval_rate(
 
 
 def _scored(model: Model, mix: Callable[[Vector], Vector], rows: Batch[Table]) -> tuple[Any, Any]:
-    weights = np.ones(rows.rows) if rows.weights is None else rows.weights
-    return mix(model.decision_function(rows.table)), weights
+    return mix(model.decision_function(rows.table)), rows.row_weights
 
 
 def _around(tied: float, scored: tuple[Vector, Vector]) -> list[list[float]]:

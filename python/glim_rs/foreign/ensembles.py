@@ -9,17 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
-from glim_rs.foreign.features import (
-    Doubles,
-    Level,
-    NotExactError,
-    Number,
-    Source,
-    as_categories,
-    inputs_of,
-)
+from glim_rs.foreign.features import Level, NotExactError, Number, Source, as_categories, inputs_of
 from glim_rs.foreign.ranges import with_ranges
 from glim_rs.policies.trees import ZERO, Tree, TreePolicy
+from glim_rs.tables import Vector
 from glim_rs.tables.levels import LevelIndex
 
 
@@ -199,7 +192,7 @@ def _translated(
     ]
 
 
-def _thresholds(source: Number, limits: Doubles, zero_is_missing: bool) -> Doubles:
+def _thresholds(source: Number, limits: Vector, zero_is_missing: bool) -> Vector:
     if zero_is_missing and (source.steps or source.missing == source.missing):
         raise NotExactError(f"zero counts as missing after column {source.column!r} is changed")
     return source.last_up_to(limits) if len(limits) else limits

@@ -1,7 +1,6 @@
 """Imports a model as one of our policies, and checks that against the model."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from glim_rs.checks import Key
-from glim_rs.errors import GlimError, GlimWarning
+from glim_rs.errors import GlimError, silenced
 from glim_rs.foreign.blackbox import BlackBox, Coefficients
 from glim_rs.foreign.ensembles import Ensemble, over_columns
 from glim_rs.foreign.features import Level, NotExactError, Number, Source, as_categories, inputs_of
@@ -70,9 +69,8 @@ def imported(box: BlackBox, columns: Table) -> LinearPolicy | TreePolicy:
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise NotExactError(f"its contents are not as expected ({error})") from error
     sign = 1.0 if box.side else -1.0
-    if isinstance(form, Coefficients) and any(
-        getattr(s, "cuts", None) is not None for s in sources
-    ):
+    has_bins = any(getattr(source, "cuts", None) is not None for source in sources)
+    if isinstance(form, Coefficients) and has_bins:
         form, sources = _steps(form, sources)
     if isinstance(form, Coefficients):
         rule: LinearPolicy | TreePolicy = _linear(form, sources, sign, keys)
@@ -192,8 +190,7 @@ def _linear(
 
 def _verify(rule: LinearPolicy | TreePolicy, box: BlackBox, sample: Table) -> None:
     theirs = box.raw(sample)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", GlimWarning)
+    with silenced():
         ours = rule.decision_function(sample)
     # The libraries add in float32, and their probabilities saturate.
     if box.link == "logit":

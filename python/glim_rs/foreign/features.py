@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glim_rs.checks import Key
+from glim_rs.tables import Vector
 from glim_rs.tables.levels import level_name
 
-Doubles = NDArray[np.float64]
-Step = Callable[[Doubles], Doubles]
+Step = Callable[[Vector], Vector]
 LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -32,13 +32,13 @@ class Number:
     missing: Any = np.nan
     """What a missing cell has become."""
 
-    def __call__(self, values: Doubles) -> Doubles:
+    def __call__(self, values: Vector) -> Vector:
         with np.errstate(all="ignore"):
             for step in self.steps:
                 values = step(values)
         return values
 
-    def last_up_to(self, limits: Doubles) -> Doubles:
+    def last_up_to(self, limits: Vector) -> Vector:
         """For each limit, the largest cell whose feature does not exceed it."""
         if not self.steps:
             return np.clip(limits, -LARGEST, LARGEST)
@@ -62,9 +62,9 @@ class Level:
 
     column: Key
     levels: tuple[str, ...] | None
-    values: Doubles
+    values: Vector
     single: bool = False
-    cuts: Doubles | None = None
+    cuts: Vector | None = None
 
     @classmethod
     def coded(cls, column: Key, categories: Sequence[Any], other: float = np.nan) -> "Level":
@@ -110,7 +110,7 @@ def inputs_of(sources: Sequence[Source]) -> dict[Key, tuple[str, ...] | None]:
     return inputs
 
 
-def through_float32(limits: Any) -> Doubles:
+def through_float32(limits: Any) -> Vector:
     """The largest float64 that is at most each limit once it is rounded to float32."""
     with np.errstate(over="ignore", invalid="ignore"):
         below = np.asarray(limits).astype(np.float32)
@@ -119,5 +119,5 @@ def through_float32(limits: Any) -> Doubles:
         return np.where(middle.astype(np.float32) <= below, middle, np.nextafter(middle, -np.inf))
 
 
-def _float_at(ranks: NDArray[np.int64]) -> Doubles:
+def _float_at(ranks: NDArray[np.int64]) -> Vector:
     return np.copysign(np.abs(ranks).view(np.float64), ranks)

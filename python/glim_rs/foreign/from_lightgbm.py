@@ -11,8 +11,9 @@ from glim_rs.checks import counted
 from glim_rs.errors import GlimError
 from glim_rs.foreign.blackbox import BlackBox, refuse
 from glim_rs.foreign.ensembles import Ensemble, reachable, set_bits
-from glim_rs.foreign.features import Doubles, NotExactError
+from glim_rs.foreign.features import NotExactError
 from glim_rs.policies.trees import ZERO, Tree
+from glim_rs.tables import Vector
 from glim_rs.tables.levels import LevelIndex
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
@@ -133,7 +134,7 @@ def _categories(
     stored: Sequence[Sequence[Any]] | None,
     header: dict[str, str],
     own: Sequence[Sequence[Any] | None],
-    numbers: Callable[[int], Doubles],
+    numbers: Callable[[int], Vector],
 ) -> dict[int, Sequence[Any]]:
     """The model lists its pandas categories in order, but not the columns that they belong to.
 
@@ -174,7 +175,7 @@ def _could_be_codes(info: str, count: int) -> bool:
     return info == "none" or all(end % 1 == 0 and 0 <= end < count for end in _trained_range(info))
 
 
-def _fit(info: str, levels: Sequence[Any], values: Doubles) -> float:
+def _fit(info: str, levels: Sequence[Any], values: Vector) -> float:
     """How much better a column's distinct values fit `levels` than the range of training."""
     values, index = values[~np.isnan(values)][:1000], LevelIndex(levels)
     listed = np.array([index.find(value) is not None for value in values.tolist()])

@@ -13,8 +13,9 @@ from glim_rs.checks import counted, listing
 from glim_rs.errors import GlimError, warn
 from glim_rs.foreign.blackbox import BlackBox, refuse
 from glim_rs.foreign.ensembles import Ensemble, reachable
-from glim_rs.foreign.features import Doubles, NotExactError, through_float32
+from glim_rs.foreign.features import NotExactError, through_float32
 from glim_rs.policies.trees import Tree
+from glim_rs.tables import Vector
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 
@@ -164,7 +165,7 @@ def _tree(stored: dict[str, Any], weight: float) -> Tree:
 def _categories(
     learner: dict[str, Any],
     own: Sequence[Sequence[Any] | None],
-    numbers: Callable[[int], Doubles],
+    numbers: Callable[[int], Vector],
 ) -> dict[int, Sequence[Any]]:
     """By feature, the categories that its codes stand for. One that holds codes has no entry."""
     stored, kinds = _model(learner).get("cats", {}).get("enc", []), learner.get("feature_types", [])
@@ -197,7 +198,7 @@ def _levels_in_table(
     feature: int,
     name: Any,
     categories: Sequence[Any] | None,
-    numbers: Callable[[int], Doubles],
+    numbers: Callable[[int], Vector],
 ) -> Sequence[Any] | None:
     """The table's levels, if they can be those of training; None if they are their own codes."""
     trees = (_tree(stored, 1.0) for stored in _trees(learner, 0))
@@ -224,10 +225,8 @@ def _check_categories(stored: dict[str, Any] | None, width: int) -> None:
     if not stored or not stored["enc"]:
         return
     edges, order = stored["feature_segments"], stored["sorted_idx"]
-    sound = len(stored["enc"]) == width == len(edges) - 1 and (edges[0], edges[-1]) == (
-        0,
-        len(order),
-    )
+    sound = len(stored["enc"]) == width == len(edges) - 1
+    sound = sound and (edges[0], edges[-1]) == (0, len(order))
     for entry, (start, end) in zip(stored["enc"], pairwise(edges), strict=False):
         offsets, size = entry.get("offsets"), len(entry["values"])
         if offsets:

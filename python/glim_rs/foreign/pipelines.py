@@ -15,7 +15,8 @@ from sklearn.utils.fixes import parse_version
 
 from glim_rs.foreign.binning import discretized, optimally_binned, process_of
 from glim_rs.foreign.blackbox import quietly
-from glim_rs.foreign.features import Doubles, Level, NotExactError, Number, Source, stepped
+from glim_rs.foreign.features import Level, NotExactError, Number, Source, stepped
+from glim_rs.tables import Vector
 from glim_rs.tables.cells import TEXT_GAPS
 from glim_rs.tables.levels import level_name
 
@@ -172,7 +173,7 @@ def _scaled(scaler: Any, at: int, source: Source, single: bool, sparse: bool) ->
     is_range = kind is preprocessing.MinMaxScaler
     limits = getattr(scaler, "feature_range", (-1, 1)) if getattr(scaler, "clip", False) else None
 
-    def step(cells: Doubles) -> Doubles:
+    def step(cells: Vector) -> Vector:
         values: Any = cells.astype(dtype)
         if is_range:
             values *= scale

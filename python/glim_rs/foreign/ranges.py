@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from glim_rs.foreign.features import Doubles, NotExactError
+from glim_rs.foreign.features import NotExactError
 from glim_rs.policies.trees import Tree
-from glim_rs.tables import Flags
+from glim_rs.tables import Flags, Vector
 
 MAX_NODES = 500_000
-Ranges = Callable[[Tree, int], tuple[Doubles, Flags] | None]
+Ranges = Callable[[Tree, int], tuple[Vector, Flags] | None]
 """For a node: cuts, and whether each range and last a missing value go left. None if plain."""
 
 

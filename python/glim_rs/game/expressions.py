@@ -17,6 +17,7 @@ TRUE_OR_FALSE = ("<", "<=", "==", "!=", "not")
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _COMPARISONS: dict[type, str] = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
 _MIRRORED: dict[type, str] = {ast.Gt: "<", ast.GtE: "<="}
+_SIGNS = {*_COMPARISONS, *_MIRRORED}
 _OF_ONE = ("abs", "log", "log1p", "exp", "sqrt", "round", "floor")
 _FUNCTIONS = (*_OF_ONE, "min", "max", "old")
 # Python would change the spelling of some names that are not ASCII.
@@ -109,10 +110,7 @@ class _Reader(NamedTuple):
                 return of("and" if isinstance(sign, ast.And) else "or", *values)
             case ast.IfExp(test, body, otherwise):
                 return of("if", test, body, otherwise)
-            case ast.Compare(first, signs, rest) if {*map(type, signs)} <= {
-                *_COMPARISONS,
-                *_MIRRORED,
-            }:
+            case ast.Compare(first, signs, rest) if {*map(type, signs)} <= _SIGNS:
                 pairs = tuple(
                     of(_MIRRORED[sign], b, a) if sign in _MIRRORED else of(_COMPARISONS[sign], a, b)
                     for a, sign, b in zip([first, *rest], map(type, signs), rest, strict=False)

@@ -10,11 +10,11 @@ import numpy as np
 from glim_rs import _core, checks
 from glim_rs.checks import Key, settle
 from glim_rs.errors import GlimError
-from glim_rs.game.codes import special_codes
+from glim_rs.game.defaults import default_features
 from glim_rs.game.expressions import TRUE_OR_FALSE, Expression, parsed
 from glim_rs.game.terms import Choice, Feature
 from glim_rs.tables import Flags, Table, as_table
-from glim_rs.tables.buffers import Schema, Summary, merged_summaries
+from glim_rs.tables.buffers import Schema, merged_summaries
 from glim_rs.tables.levels import level_name
 from glim_rs.tables.schema import Survey
 from glim_rs.tables.stream import Stream
@@ -280,22 +280,6 @@ def default_game(rows: Stream[Table], skipped: Collection[int] = ()) -> Game:
     schema = Schema([at for at in every if at not in skipped and head.dtype(at) is not None])
     summaries = rows.total(lambda batch: batch.table.encode(schema).summarize(), merged_summaries)
     return Game(default_features(rows, schema.numeric, summaries))
-
-
-def default_features(
-    rows: Stream[Table], positions: Sequence[int], summaries: list[Summary], weighted: bool = False
-) -> dict[Key, Feature]:
-    """`weighted` says whether the `summaries` were made with the rows' weights."""
-    own, codes = dict(zip(positions, summaries, strict=True)), {}
-    for at, found in special_codes(rows, own, weighted).items():
-        codes[at], own[at] = found
-    return {
-        rows.head.keys[at]: Feature(
-            s.spread, lower=s.lowest, upper=s.highest, integer=s.whole, codes=codes.get(at)
-        )
-        for at, s in own.items()
-        if s.over_two_values and 1e-100 <= s.spread <= 1e100
-    }
 
 
 def _check_bounded(features: Mapping[Key, Feature]) -> None:

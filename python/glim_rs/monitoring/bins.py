@@ -51,10 +51,8 @@ class Bins:
         distances[rejected:] = np.inf
         quantiles = np.array([*map(NormalDist().inv_cdf, (np.arange(200) + 0.5) / 200)])
         edges = np.quantile(reference.scores, np.arange(1, 200) / 200)
-        low, high = (
-            edges.searchsorted(reference.scores),
-            edges.searchsorted(reference.scores, "right"),
-        )
+        low = edges.searchsorted(reference.scores)
+        high = edges.searchsorted(reference.scores, "right")
         ranks = np.bincount(places[0], quantiles[(low + high) // 2]) / sizes
         drift = _drift(reference, live, places, rejected, count)
         return cls(*places, is_paired, rejected, distances, ranks, *drift)

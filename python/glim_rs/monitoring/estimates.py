@@ -106,10 +106,8 @@ def evidence_by_column(
     for at in np.argsort(-np.abs(shifts)):
         if (own := before.measurements[at]).is_movable and before.moves[:, at].any():
             record = {"column": own.column, "level": own.level}
-            shift, evidence = (
-                shifts[at] * spreads[at] / share,
-                abs(shifts[at]) / (1 / sizes).sum() ** 0.5,
-            )
+            shift = shifts[at] * spreads[at] / share
+            evidence = abs(shifts[at]) / (1 / sizes).sum() ** 0.5
             found.setdefault(
                 own.column, record | {"shift": float(shift), "evidence": float(evidence)}
             )
@@ -118,10 +116,8 @@ def evidence_by_column(
 
 def chart(bins: Bins, step: Step) -> list[dict[str, Any]]:
     """For the rejected rows that a move was found for."""
-    keys, fitted = (
-        ("distance", "ratio", "fitted", "drift"),
-        np.where(step.zone, np.nan, step.fitted),
-    )
+    keys = ("distance", "ratio", "fitted", "drift")
+    fitted = np.where(step.zone, np.nan, step.fitted)
     rows = np.column_stack([bins.distances.mean(axis=1), step.ratios, fitted, step.trend])
     return [
         {key: None if np.isnan(value) else value for key, value in zip(keys, row, strict=True)}

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from glim_rs.auditing.examine import about, adopted, game_for
+from glim_rs.auditing.calls import adopted, game_for
+from glim_rs.auditing.examine import about
 from glim_rs.auditing.provenance import provenance
 from glim_rs.checks import Key
 from glim_rs.errors import GlimError, named, silenced
@@ -140,7 +141,7 @@ def _against_reference(
     threads: int | None,
 ) -> Monitoring:
     game, is_paired = blank.game or Game(), ids is not None
-    size = ROWS["exact" if model._is_linear else "searched"]
+    size = ROWS[model.pace]
     candidates = [np.arange(own.rows) for own in tables] if ids is None else pairs_of(ids)
     # In a random order, so that the first of them are a sample too.
     drawn = [

@@ -1,12 +1,13 @@
 """Step functions of columns, as trees, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from glim_rs.checks import Key
+from glim_rs.policies.linear import LinearPolicy
 from glim_rs.policies.trees import ZERO, Tree, TreePolicy
 from glim_rs.tables import Vector
 
@@ -34,8 +35,10 @@ class Steps(NamedTuple):
     values: Vector
 
     @classmethod
-    def of_levels(cls, weights: Mapping[str, float], other: float, missing: float) -> "Steps":
-        return cls(None, np.array([*weights.values(), other, missing]))
+    def of_levels(cls, line: LinearPolicy, key: Key) -> "Steps":
+        """Of a line's categorical column."""
+        others = (own.get(key, 0.0) for own in (line.other, line.missing))
+        return cls(None, np.array([*line.weights[key].values(), *others]))
 
 
 def table_tree(columns: Sequence[tuple[int, Vector | None]], values: Any) -> Tree:

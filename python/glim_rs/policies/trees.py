@@ -64,6 +64,13 @@ class Tree:
             raise GlimError("A tree's left_codes must be places among its nodes and levels.")
         settle(self, left_codes=codes, **arrays)
 
+    def _below(self, node: int = 0) -> list[int]:
+        """The node, and then all under it, level by level."""
+        nodes = [node]
+        for own in nodes:
+            nodes += [self.left[own], self.right[own]] * int(self.column[own] >= 0)
+        return nodes
+
     def _fields(self) -> tuple[Any, ...]:
         arrays = [getattr(self, name) for name in _ARRAYS]
         return arrays[:3], arrays[3:5], arrays[5:], self.left_codes

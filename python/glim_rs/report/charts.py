@@ -24,11 +24,9 @@ _SHADES = ("#86aedb", "#3f7dc2", "#174a85", "#0b2545")
 
 def sensitivity(audit: Audit, rate: str, limits: tuple[float, float] | None = None) -> Chart:
     """One line for each participation, over the multiples of the assumed cost."""
-    key, before, name = (
-        f"{rate}_after",
-        audit.metrics[f"{rate}_before"],
-        wording.rate_names(audit)[rate],
-    )
+    key = f"{rate}_after"
+    before = audit.metrics[f"{rate}_before"]
+    name = wording.rate_names(audit)[rate]
     lines: dict[str, list[Any]] = {}
     for row in audit.sensitivity:
         share = row["participation"]
@@ -159,10 +157,8 @@ def _curve(model: Model, key: Key, steps: Steps) -> tuple[Any, Any]:
     if steps.cuts is None:
         values = steps.values[: min(max(len(steps.values) - 2, 1), SHOWN_LEVELS)]
         return np.arange(len(values)), values
-    ranges, (low, high) = (
-        [own for own in bins_of(steps, None) if own.kind == "range"],
-        model.ranges[key],
-    )
+    ranges = [own for own in bins_of(steps, None) if own.kind == "range"]
+    (low, high) = model.ranges[key]
     cuts = np.array([own.up_to for own in ranges[:-1]], np.float64)
     edges = np.array([low - 0.02 * (high - low), *cuts[(low <= cuts) & (cuts < high)], high])
     places = np.searchsorted(cuts, np.append(edges[1:], high))

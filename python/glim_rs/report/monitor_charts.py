@@ -3,6 +3,7 @@
 from typing import Any
 
 from glim_rs.monitoring import Monitoring
+from glim_rs.monitoring.wording import headline, share_name
 from glim_rs.report.page import COLORS, MUTED, Chart, chart, finish
 
 BLUE, ORANGE, *_ = COLORS
@@ -12,7 +13,7 @@ def evidence(found: Monitoring) -> Chart:
     if found.method == "pile-up":
         return chart(
             lambda figure: _histogram(figure, found),
-            f"Histogram of the live scores around the cut-off. {found.headline}.",
+            f"Histogram of the live scores around the cut-off. {headline(found)}.",
         )
 
     def draw(figure: Any) -> None:
@@ -28,43 +29,25 @@ def evidence(found: Monitoring) -> Chart:
         finish(figure, axes, "Live rows, against earlier ones", 3, "{:.0%}".format)
 
     return chart(
-        draw, f"The ratio of live to earlier rows, by distance from acceptance. {found.headline}."
+        draw, f"The ratio of live to earlier rows, by distance from acceptance. {headline(found)}."
     )
 
 
 def trend(found: Monitoring) -> Chart:
-    name = "Rows piled up" if found.method == "pile-up" else "Approvals gamed"
+    name = share_name(found)
 
     def draw(figure: Any) -> None:
         axes, periods = figure.subplots(), [*enumerate(found.trend)]
         for at, own in periods:
             if own["interval"]:
                 axes.plot([at, at], own["interval"], color=BLUE, linewidth=2, alpha=0.4)
-        known = [(at, own["share"]) for at, own in periods if own["share"] is not None]
+        known = {at: own["share"] for at, own in periods if own["share"] is not None}
         quiet = [at for at, own in periods if own["enough"] and not own["gaming"]]
-        axes.plot(
-            [at for at, _ in known],
-            [share for _, share in known],
-            "o",
-            color=BLUE,
-            label="estimate",
-        )
-        axes.plot(
-            quiet,
-            [0] * len(quiet),
-            "o",
-            color=MUTED,
-            mfc="none",
-            clip_on=False,
-            label="no evidence",
-        )
-        shown = periods[:: -(-len(periods) // 8)]
-        axes.set_xticks(
-            [at for at, _ in shown],
-            [own["period"][:12] for _, own in shown],
-            rotation=30,
-            ha="right",
-        )
+        axes.plot(list(known), list(known.values()), "o", color=BLUE, label="estimate")
+        hollow = {"color": MUTED, "mfc": "none", "clip_on": False}
+        axes.plot(quiet, [0] * len(quiet), "o", label="no evidence", **hollow)
+        shown = {at: own["period"][:12] for at, own in periods[:: -(-len(periods) // 8)]}
+        axes.set_xticks(list(shown), list(shown.values()), rotation=30, ha="right")
         axes.set(xlim=(-0.5, len(periods) - 0.5), ylim=(0, None if known else 1))
         finish(figure, axes, name, 2, lambda value: f"{100 * value:.3g}%")
 

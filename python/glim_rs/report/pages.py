@@ -7,7 +7,8 @@ from glim_rs.auditing import Audit, cautions, units, wording
 from glim_rs.auditing.advice import advice
 from glim_rs.auditing.remedies import best_cutoff
 from glim_rs.auditing.review import APPROACHES, Review
-from glim_rs.monitoring.result import POPULATION, Monitoring
+from glim_rs.monitoring import wording as monitor_wording
+from glim_rs.monitoring.result import Monitoring
 from glim_rs.report import charts, monitor_charts
 from glim_rs.report.page import check_extra, render
 
@@ -84,7 +85,7 @@ def monitor_page(found: Monitoring, subject: Sequence[str] = ()) -> str:
         found=found,
         subject=subject,
         provenance=found.provenance,
-        population=POPULATION,
+        said=monitor_wording,
         evidence=monitor_charts.evidence(found) if found.bins else None,
         trend=monitor_charts.trend(found) if found.trend else None,
         **_HELPERS,

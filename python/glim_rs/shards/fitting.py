@@ -13,9 +13,9 @@ from glim_rs.shards.budget import Budget
 from glim_rs.shards.outcomes import Outcomes
 from glim_rs.shards.table import ShardedTable
 from glim_rs.tables.forks import check_polars
+from glim_rs.tables.labeled import labeled
 from glim_rs.tables.labels import Classes, labels_of
 from glim_rs.tables.read.options import Options, strings
-from glim_rs.tables.split import labeled
 from glim_rs.training import TrainingSet, fit_model
 
 if TYPE_CHECKING:

@@ -13,8 +13,9 @@ from glim_rs import checks
 from glim_rs.errors import GlimError, named
 from glim_rs.shards.source import Part, Source
 from glim_rs.tables import Table, as_table
+from glim_rs.tables.labeled import check_unlabeled
 from glim_rs.tables.labels import Classes, labels_of
-from glim_rs.tables.split import Split, check_unlabeled, split
+from glim_rs.tables.split import Split, split
 from glim_rs.tables.stakes import Stakes
 from glim_rs.tables.stream import Batch, Counts, Stream
 
@@ -83,10 +84,8 @@ def _stream(
     """`favorable` has the label's name, and the spellings of its favorable value."""
     label = names[0] if favorable is None else favorable.name
     amounts = [source.column(name, "--gain or --loss") for name in stakes.columns] if stakes else []
-    parts, before = (
-        source.parts([*{*names, label, group or label, *amounts}]),
-        counts.cumsum(axis=0) - counts,
-    )
+    parts = source.parts([*{*names, label, group or label, *amounts}])
+    before = counts.cumsum(axis=0) - counts
     batches = parts.map(partial(_batch, favorable, [*names], group, stakes, before))
     if source.budget is None:
         return Stream.of(batches.fold(add))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from glim_rs.errors import warn
+from glim_rs.errors import silenced, warn
 from glim_rs.shards.budget import Budget
 from glim_rs.shards.cluster import ClusterBatches, workers_of
 from glim_rs.shards.source import Part, Source
@@ -18,7 +18,7 @@ from glim_rs.tables.batches import Batches, LocalBatches, T
 from glim_rs.tables.counts import add_counts, count_values, is_complete, stand_in
 from glim_rs.tables.covering import covering_sample
 from glim_rs.tables.messages import counting_from, listening
-from glim_rs.tables.read.batches import Batch, ParquetBatch, TextBatch, open_batches
+from glim_rs.tables.read.batches import FileBatch, ParquetBatch, TextBatch, open_batches
 from glim_rs.tables.read.columns import Cells
 from glim_rs.tables.read.levels import tidy_text
 from glim_rs.tables.read.names import kept_as_text
@@ -74,7 +74,7 @@ class ShardedTable(Source):
         batches = [
             replace(each, reader=reader) for each in open_batches(path, options, budget.batch_bytes)
         ]
-        self._batches: Batches[tuple[int, Batch]] = LocalBatches([*enumerate(batches)])
+        self._batches: Batches[tuple[int, FileBatch]] = LocalBatches([*enumerate(batches)])
         if workers:
             self._batches = ClusterBatches.of(client, [*workers], [*enumerate(batches)])
         self._is_parquet = isinstance(batches[0], ParquetBatch)
@@ -111,7 +111,7 @@ class ShardedTable(Source):
         return covering_sample(frames, len(self.sizes))
 
 
-def _written(batches: Sequence[Batch]) -> Cells:
+def _written(batches: Sequence[FileBatch]) -> Cells:
     """The cells of a table that is one batch; of several, a sample."""
     cells = batches[0].cells() if len(batches) == 1 else _sampled(batches)
     if cells.frame.is_empty():
@@ -119,16 +119,16 @@ def _written(batches: Sequence[Batch]) -> Cells:
     return cells._replace(frame=cells.frame.drop(cells.spare))
 
 
-def _sampled(batches: Sequence[Batch]) -> Cells:
+def _sampled(batches: Sequence[FileBatch]) -> Cells:
     seen: list[Cells] = []
 
-    def own_rows(batch: Batch) -> pl.DataFrame:
+    def own_rows(batch: FileBatch) -> pl.DataFrame:
         cells = batch.cells()
         seen.append(cells._replace(frame=pl.DataFrame()))
         return cells.frame[batch.lead :]
 
     # The survey will give the notices.
-    with listening({}):
+    with silenced():
         frame = covering_sample(map(own_rows, batches), len(batches))
     untyped = {name for cells in seen for name in cells.untyped}
     spare = frozenset.intersection(*(cells.spare for cells in seen))
@@ -155,7 +155,7 @@ class _Survey:
         return _Survey(self.rows + other.rows, kinds, cells, self.spare & other.spare)
 
 
-def _survey(numbered: tuple[int, Batch]) -> _Survey:
+def _survey(numbered: tuple[int, FileBatch]) -> _Survey:
     notices: dict[str, str] = {}
     with listening(notices):
         survey = _look(numbered[1])
@@ -165,7 +165,7 @@ def _survey(numbered: tuple[int, Batch]) -> _Survey:
     return survey
 
 
-def _look(batch: Batch) -> _Survey:
+def _look(batch: FileBatch) -> _Survey:
     if isinstance(batch, ParquetBatch) and batch.reader is None:
         # The types are stored, so only text needs reading.
         blank = pl.DataFrame(schema=batch.schema)
@@ -199,10 +199,10 @@ class _Reader:
     """For columns of levels: the cells that tidying changes, and what they become."""
     starts: Sequence[int]
 
-    def read(self, names: Sequence[str] | None, numbered: tuple[int, Batch]) -> Part | None:
+    def read(self, names: Sequence[str] | None, numbered: tuple[int, FileBatch]) -> Part | None:
         (place, batch), wanted = numbered, [*(self.dtypes if names is None else names)]
         # The survey has given the notices.
-        with listening({}):
+        with silenced():
             cells = batch.cells(wanted)
             settled = batch.settle(cells, [n for n in wanted if n not in self.spellings])
         columns = [

@@ -8,19 +8,21 @@ from typing import Any
 from glim_rs.behaviors import Behavior
 from glim_rs.errors import GlimError, warn
 from glim_rs.foreign import adopt
-from glim_rs.foreign.cutoffs import at_approval_rate, probability_cutoff
+from glim_rs.foreign.cutoffs import CUTOFFS, at_approval_rate, probability_cutoff
 from glim_rs.game import Game
 from glim_rs.model import Model
 from glim_rs.policies import Policy
 from glim_rs.policies.probed import QUERIES
-from glim_rs.simulation.evaluation import Evaluation, Tally, warn_of_giving_up
+from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.simulation.response import Response
 from glim_rs.simulation.simulation import Simulation
+from glim_rs.simulation.tally import Tally, warn_of_giving_up
 from glim_rs.tables import Table, as_table
-from glim_rs.tables.labels import labels_for, sample_weights
+from glim_rs.tables.labels import labels_for
 from glim_rs.tables.stakes import Stakes
 from glim_rs.tables.stream import Batch, Stream
 from glim_rs.tables.viewing import without
+from glim_rs.tables.weights import sample_weights
 
 
 def respond(
@@ -99,7 +101,7 @@ def evaluate(
     options = {"threshold": threshold, "max_risk": max_risk, "cutoff_points": cutoff_points}
     options |= {"approval_rate": approval_rate, "effort": effort, "queries": queries}
     stakes = Stakes.of(gain, loss)
-    model, rows = model_and_rows(policy, X, y, favorable, sample_weight, stakes, options)
+    model, rows = model_and_rows(policy, X, y, favorable, sample_weight, stakes, options, behavior)
     simulation = Simulation(model, rows.table, game, behavior, threads)
     if model.llm is not None and not model.is_probed:
         warn("This measures the published rule; `score` measures the language model's decisions.")
@@ -116,13 +118,12 @@ def model_and_rows(
     sample_weight: Any,
     stakes: Stakes | None,
     options: dict[str, Any],
+    behavior: Behavior | None,
     adopt: Callable[..., Policy] = adopt,
 ) -> tuple[Model, Batch[Table]]:
     """The adopted model, and the rows as it reads them. `options` are those of `adopt`."""
     options, rate = dict(options), options.get("approval_rate")
-    probability_cutoff(
-        options.get("threshold"), options.get("max_risk"), options.get("cutoff_points"), rate
-    )
+    probability_cutoff(**{name: options.get(name) for name in CUTOFFS})
     options |= {"approval_rate": None, "favorable": favorable, "labels": y}
     beside = stakes.columns if stakes else []
     model, (table,) = adopted_beside(partial(adopt, given, **options), [X], beside)
@@ -133,7 +134,9 @@ def model_and_rows(
         rows = replace(rows, qualified=model.qualified(labels_for(table, y), favorable))
     if stakes is not None:
         rows = stakes.added_to(rows, as_table(X) if stakes.columns else table)
-    return model if rate is None else at_approval_rate(model, Stream.of(rows), rate), rows
+    if rate is not None:
+        model = at_approval_rate(model, Stream.of(rows), rate, behavior)
+    return model, rows
 
 
 def adopted_beside(

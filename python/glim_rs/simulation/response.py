@@ -81,6 +81,10 @@ class Response:
         counts = np.bincount(self._status, minlength=len(_STATUSES)).tolist()
         return {name: n for name, n in zip(_core.STATUS_NAMES, counts, strict=True) if n}
 
+    def _moves_of(self, rows: Rows) -> tuple[dict[int, Numbers], dict[int, Codes]]:
+        numbers = {at: values[rows] for at, values in self._numbers.items()}
+        return numbers, {at: codes[rows] for at, codes in self._codes.items()}
+
     def _take(self, kept: Flags) -> "Response":
         """Those rows, without their moves."""
         is_kept, places = kept[self._open_rows], np.cumsum(kept) - 1

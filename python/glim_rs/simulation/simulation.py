@@ -99,8 +99,7 @@ class Simulation:
         """Before the response, and if everyone responds. Those who end on the cut-off are tied."""
         moves, setting, before = self.moves, self.setting, self.scores()
         rows, after = np.flatnonzero(moves.moved), before.copy()
-        numbers = {at: values[rows] for at, values in moves._numbers.items()}
-        codes = {at: values[rows] for at, values in moves._codes.items()}
+        numbers, codes = moves._moves_of(rows)
         if len(rows) and self.model.is_probed:
             after[rows] = self.model.decision_function(setting.submitted(numbers, codes, rows))
         elif len(rows):
@@ -148,9 +147,7 @@ class Simulation:
 
     def expected(self, qualified: Flags, participation: Any = None) -> ExpectedOutcome:
         """`participation` replaces the game's. Labels only weigh the outcomes of the responses."""
-        game = self.game
-        if participation is not None:
-            game = Game(participation=participation)
+        game = self.game if participation is None else Game(participation=participation)
         if not isinstance(self.behavior, Network):
             share = game._share_of(qualified)
             response, before = self.outcomes, self.before

@@ -91,6 +91,5 @@ def _stricter(setting: Setting, rows: Rows, margin: float) -> Setting:
 def _accepted(setting: Setting, verifier: Verifier, moves: Response, rows: Rows) -> Flags:
     if not len(rows):
         return np.zeros(0, dtype=bool)
-    numbers = {position: values[rows] for position, values in moves._numbers.items()}
-    codes = {position: values[rows] for position, values in moves._codes.items()}
-    return verifier.accepts(as_table(setting.submitted(numbers, codes, rows), setting.table.keys))
+    submitted = setting.submitted(*moves._moves_of(rows), rows)
+    return verifier.accepts(as_table(submitted, setting.table.keys))

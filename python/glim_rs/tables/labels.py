@@ -1,6 +1,5 @@
-"""Labels, and the weights of rows."""
+"""Labels, and which of their two values is favorable."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,6 @@ from glim_rs.errors import GlimError, warn
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.levels import LevelIndex
 from glim_rs.tables.table import Table
-from glim_rs.tables.types import Vector
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Classes:
                 "people want. In spam, fraud and default tables it is usually the other one."
             )
             return cls(values, 1)
-        index = _index_of(favorable, values)
+        index = index_of(favorable, values)
         if index is None:
             raise GlimError(
                 f"The favorable value {favorable!r} is not a value of {name}. "
@@ -56,7 +54,7 @@ class Classes:
     def qualified(self, labels: NDArray[Any], name: str = "y") -> NDArray[np.bool_]:
         qualified = np.zeros(len(labels), dtype=bool)
         for value in distinct(labels, name).tolist():
-            index = _index_of(value, self.values)
+            index = index_of(value, self.values)
             if index is None:
                 raise GlimError(
                     f"{name} holds {value!r}, but the classes are "
@@ -129,60 +127,7 @@ def distinct(labels: NDArray[Any], name: str) -> NDArray[Any]:
         raise GlimError(f"{name} mixes numbers and text. Convert it to one type.") from error
 
 
-def sample_weights(sample_weight: Any, table: Table) -> Vector | None:
-    if sample_weight is None:
-        return None
-    rows = table.rows
-    try:
-        weights = np.array(sample_weight, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise GlimError("sample_weight must hold numbers.") from error
-    if weights.shape != (rows,):
-        raise GlimError(f"sample_weight must have shape ({rows},), not {weights.shape}.")
-    table.check_order(sample_weight, "sample_weight")
-    bad = ~((weights >= 0) & (weights < 1e30))
-    if bad.any():
-        raise GlimError(
-            f"sample_weight must be finite and not negative, but row {bad.argmax()} "
-            f"(counting from 0) has {weights[bad.argmax()]}."
-        )
-    if not weights.any():
-        raise GlimError("sample_weight is zero for every row; at least one must be non-zero.")
-    return weights
-
-
-def class_factors(
-    classes: Classes, totals: Vector, class_weight: Any, error_costs: tuple[float, float]
-) -> Vector | None:
-    """What multiplies the weight of an unqualified row, and of a qualified one; None for 1 and 1.
-
-    `totals` are the classes' weights, and `error_costs` those of a false accept and a false reject.
-    """
-    factors = np.array(
-        [
-            checks.positive(error_costs[0], "false_accept_cost"),
-            checks.positive(error_costs[1], "false_reject_cost"),
-        ]
-    )
-    # Only the ratio of the costs matters, not their currency.
-    factors /= factors.min()
-    if not totals.all():
-        raise GlimError("sample_weight leaves one class only; both outcomes are needed.")
-    if isinstance(class_weight, Mapping):
-        for value, weight in class_weight.items():
-            index = _index_of(value, classes.values)
-            if index is None:
-                known = checks.listing(classes.values.tolist())
-                raise GlimError(f"class_weight names {value!r}, but the classes are {known}.")
-            side = int(index == classes.favorable_index)
-            factors[side] *= checks.positive(weight, f"class_weight[{value!r}]")
-    elif class_weight is not None:
-        checks.one_of(class_weight, "class_weight (unless it is a dict)", ["balanced"])
-        factors *= totals.sum() / (2 * totals)
-    return None if (factors == 1).all() else factors
-
-
-def _index_of(value: Any, values: NDArray[Any]) -> int | None:
+def index_of(value: Any, values: NDArray[Any]) -> int | None:
     known = values.tolist()
     index = LevelIndex(known).find(value)
     if index is None:

@@ -1,16 +1,12 @@
 """Errors and notices that arise in one batch, put in terms of the whole table."""
 
 import re
-import threading
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from glim_rs.errors import GlimError, GlimWarning, warn
+from glim_rs.errors import GlimError, silenced, warn
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
-# The warnings filter belongs to the whole process.
-_LISTENING = threading.RLock()
 
 
 def _shifted(message: str, by: int) -> str:
@@ -35,18 +31,11 @@ def counting_from(start: int) -> Iterator[None]:
 
 @contextmanager
 def listening(notices: dict[str, str]) -> Iterator[None]:
-    """Hold warnings back, and put the first of each kind in `notices`.
-
-    Never wait for a worker meanwhile: it may be a thread of this process.
-    """
-    with _LISTENING, warnings.catch_warnings(record=True) as heard:
-        warnings.simplefilter("always", GlimWarning)
+    """Hold warnings back, and put the first of each kind in `notices`."""
+    with silenced() as held:
         yield
-    for warning in heard:
-        if issubclass(warning.category, GlimWarning):
-            notices.setdefault(_kind(str(warning.message)), str(warning.message))
-        else:
-            warnings.warn(warning.message, stacklevel=1)
+    for message in held:
+        notices.setdefault(_kind(message), message)
 
 
 def announce(notices: Iterable[dict[str, str]]) -> None:

@@ -65,6 +65,11 @@ class Batch(Generic[T]):
         """The rows that figures are about."""
         return np.ones(self.rows, dtype=bool) if self.weights is None else self.weights > 0
 
+    @property
+    def row_weights(self) -> Vector:
+        """`weights`, or else 1 for each row."""
+        return np.ones(self.rows) if self.weights is None else self.weights
+
     def sums(self, values: NDArray[Any] | None = None) -> Vector:
         """The weighted sum, or else the weight, of the unqualified rows and of the qualified."""
         if self.weights is not None:
@@ -181,8 +186,7 @@ class Stream(Generic[T]):
 def standing_for(totals: Counts, rows: Batch[T]) -> Batch[T]:
     """Weighted up to so many rows of each class."""
     weights = totals / np.maximum(np.bincount(rows.qualified, minlength=2), 1)
-    weights = weights[rows.qualified.astype(np.intp)]
-    return replace(rows, weights=weights * (1 if rows.weights is None else rows.weights))
+    return replace(rows, weights=weights[rows.qualified.astype(np.intp)] * rows.row_weights)
 
 
 def balanced_ranks(totals: Counts, size: int, seed: int = SEED) -> list[Rows]:

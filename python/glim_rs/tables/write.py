@@ -11,7 +11,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from glim_rs.atomic import StrPath, atomic_path, check_target
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, first_line
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".arrow", ".feather", ".jsonl")
 
@@ -47,8 +47,7 @@ def write_batches(frames: Iterable[pl.DataFrame], path: StrPath) -> None:
                 else:
                     _write_delimited(frame, file, suffix, path, header=not index)
         except pl.exceptions.PolarsError as error:
-            reason = str(error).partition("\n")[0]
-            raise GlimError(f"Cannot write {path}: {reason}.") from error
+            raise GlimError(f"Cannot write {path}: {first_line(error)}.") from error
 
 
 def _write_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], parquet: bool) -> None:

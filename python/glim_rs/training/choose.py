@@ -71,7 +71,7 @@ def fit_model(training: TrainingSet, label: str | None) -> Model:
 def model_of(training: TrainingSet, fit: Fit, label: str | None) -> Model:
     behavior, policy = training.settings.behavior, fit.policy
     if (rate := training.settings.approval_rate) is not None:
-        policy = at_approval_rate(Model(policy), training.source, rate, behavior._mix).policy
+        policy = at_approval_rate(Model(policy), training.source, rate, behavior).policy
     return Model(
         policy,
         training.classes,

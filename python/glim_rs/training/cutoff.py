@@ -10,7 +10,7 @@ from glim_rs import _core
 from glim_rs.behaviors import Prospect, Rational
 from glim_rs.policies import Policy
 from glim_rs.simulation import Simulation
-from glim_rs.simulation.evaluation import accuracy
+from glim_rs.simulation.tally import accuracy
 from glim_rs.tables import Flags
 from glim_rs.tables.batches import Batches
 from glim_rs.tables.stream import Batch

@@ -9,6 +9,7 @@ from glim_rs.behaviors import Network
 from glim_rs.errors import GlimError
 from glim_rs.game import Game
 from glim_rs.tables import Flags, Vector
+from glim_rs.training.problem import linear_problem
 from glim_rs.training.trainer import Fit, Trainer
 
 WARM_START_TOLERANCE = 1e-5
@@ -31,9 +32,9 @@ class LinearTrainer(Trainer):
             rows = min(max(WARM_START_ROWS, ROWS_PER_PARAMETER * len(free)), training.count // 4)
             enough = PRECISION * training.sampling_error * free.sum()
             rough = max(WARM_START_TOLERANCE, tolerance, enough * training.count / rows)
-            start = self._solve(training.problem(game, free, rows), start, rough).parameters
+            start = self._solve(linear_problem(training, game, free, rows), start, rough).parameters
             tolerance = max(tolerance, enough)
-        return self._solve(training.problem(game, free), start, tolerance)
+        return self._solve(linear_problem(training, game, free), start, tolerance)
 
     def _starts(self, game: Game) -> list[Vector]:
         starts = super()._starts(game)

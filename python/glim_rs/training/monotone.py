@@ -38,10 +38,8 @@ def made_monotone(tree: Tree, signs: Vector) -> Tree:
     by_node, value = split_signs(tree, signs), tree.value.copy()
     if not by_node.any():
         return tree
-    order, leaves = [0], dict[int, list[int]]()
-    for node in order:
-        order += [tree.left[node], tree.right[node]] * int(tree.column[node] >= 0)
-    for node in reversed(order):
+    leaves: dict[int, list[int]] = {}
+    for node in reversed(tree._below()):
         if tree.column[node] < 0:
             leaves[node] = [node]
             continue

@@ -14,6 +14,7 @@ from glim_rs.errors import GlimError, warn
 from glim_rs.game.binding import BoundGame
 from glim_rs.tables import Vector
 from glim_rs.training.linear import WARM_START_ROWS, LinearTrainer
+from glim_rs.training.problem import context_problem
 from glim_rs.training.rows import FEW_ROWS, TrainingSet
 from glim_rs.training.settings import Settings
 from glim_rs.training.trainer import Fit
@@ -103,7 +104,7 @@ class PretrainedTrainer(LinearTrainer):
         layers = np.hstack([tensors[name].reshape(len(tensors[name]), -1) for name in PARTS])
         sampled = len(layers) - LAYERS_ON_ALL_ROWS if training.is_large else 0
         reading = (min(training.counted, MOST_COUNTED), sampled, training.count > FEW_ROWS)
-        problem = training.context(WARM_START_ROWS if sampled else FEW_ROWS)
+        problem = context_problem(training, WARM_START_ROWS if sampled else FEW_ROWS)
         told = columns_of(training)
         reaches = told.reach[told.reach > 0]
         if any(training.game._shares) and len(reaches) and np.median(reaches) > FAR_REACH:

@@ -23,11 +23,9 @@ TRUTHFUL_SHARE = 1e-3
 
 def calibrated(training: TrainingSet, model: Model, unseen: Flags | None = None) -> Model:
     """With its curve of risk, and its columns' ranges. `unseen` rows did not shape the policy."""
-    rows, policy, threads = (
-        _sample(training, model, unseen),
-        model.policy,
-        training.settings.threads,
-    )
+    rows = _sample(training, model, unseen)
+    policy = model.policy
+    threads = training.settings.threads
     policy = replace(policy, effort=EFFORT) if isinstance(policy, TreePolicy) else policy
     scales = row_scales(training.scales, rows)
     with silenced():
@@ -35,8 +33,7 @@ def calibrated(training: TrainingSet, model: Model, unseen: Flags | None = None)
         after = model.decision_function(simulation.respond().features, threads=threads)
     scores = np.concatenate([*map(simulation.behavior._mix, (simulation.scores(), after))])
     share = simulation.game._share_of(rows.qualified) * (1 - TRUTHFUL_SHARE)
-    weights = np.ones(rows.rows) if rows.weights is None else rows.weights
-    masses = np.concatenate([(1 - share) * weights, share * weights])
+    masses = np.concatenate([part * rows.row_weights for part in (1 - share, share)])
     kept, is_bad = masses > 0, np.tile(~rows.qualified, 2)
     counts = np.bincount(rows.qualified[rows.counted], minlength=2)
     buffers, numeric = simulation.setting.buffers, model._inputs.items()
@@ -44,7 +41,7 @@ def calibrated(training: TrainingSet, model: Model, unseen: Flags | None = None)
     return replace(
         model,
         risk_curve=_curve(scores[kept], is_bad[kept], masses[kept], counts),
-        ranges={key: _range(buffers.column(at), weights) for at, key in keys},
+        ranges={key: _range(buffers.column(at), rows.row_weights) for at, key in keys},
     )
 
 
@@ -52,7 +49,7 @@ def _sample(training: TrainingSet, model: Model, unseen: Flags | None) -> Batch[
     source = training.source
     if source.whole is not None and (training.on_graph or unseen is not None):
         return source.whole if unseen is None else source.whole.take(unseen)
-    return source.balanced(ROWS["exact" if model._is_linear else "searched"])
+    return source.balanced(ROWS[model.pace])
 
 
 def _range(column: Any, weights: Vector) -> list[float]:

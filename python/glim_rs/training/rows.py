@@ -12,13 +12,14 @@ from glim_rs.behaviors import Network
 from glim_rs.errors import GlimError
 from glim_rs.game import Choice, Game
 from glim_rs.game.binding import BoundGame
+from glim_rs.game.defaults import default_features
 from glim_rs.game.formulas import with_derived
-from glim_rs.game.rules import default_features
-from glim_rs.tables import Flags, Table, Vector
+from glim_rs.tables import Table, Vector
 from glim_rs.tables.buffers import Buffers, Schema, Summary, merged_summaries
-from glim_rs.tables.labels import Classes, class_factors
+from glim_rs.tables.labels import Classes
 from glim_rs.tables.schema import Survey
 from glim_rs.tables.stream import Batch, Stream
+from glim_rs.tables.weights import class_factors
 from glim_rs.training.layout import SAMPLE_ROWS, Layout, Standardization
 from glim_rs.training.settings import Settings
 
@@ -27,13 +28,8 @@ MANY_ROWS = 65_536
 """From here on, training starts on a sample, and is no more precise than the rows are."""
 FEW_ROWS, FEW_ROWS_RIDGE = 2048, 30
 """On fewer rows, the default ridge grows by this factor times parameters / rows²."""
-CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER = 8192, 12
-DENSE_PARAMETERS, MOST_DENSE_PARAMETERS = 600, 2000
-"""Past the first, the curvature is a diagonal unless there are rows enough to estimate the rest."""
 MOST_PRICES = 64
 """Further prices are not counted, so that a tiny table never starts on a sample."""
-CHOICE_DAMPING = 0.02
-"""With many prices, the least curvature, as a share of that of a model with only a bias."""
 RANGE_POINTS = 5
 TILE_ROWS = 32
 """The core reads so many rows at a time."""
@@ -156,7 +152,7 @@ class TrainingSet:
 
     def objective(self, game: Game, rows: Batch[Buffers] | None = None) -> _core.Objective:
         """The loss of some rows in memory; by default, of all."""
-        return self._objective_in(game)(rows or self.whole)
+        return self.objective_in(game)(rows or self.whole)
 
     def sample(self, size: int) -> Batch[Buffers]:
         """About so many rows, which stand for all."""
@@ -167,52 +163,10 @@ class TrainingSet:
             )
         return self._samples[size]
 
-    def problem(self, game: Game, free: Flags, sample: int | None = None) -> _core.Problem:
-        """The loss of a linear score in `game`, on all rows or on a `sample` of so many.
-
-        Parameters outside `free` are held where they start. Whole steps may be taken in part.
-        """
-        ridge, size = self.ridge, self.layout.size
-        if sample is not None:
-            # The same prior has more say against fewer rows.
-            rows: Any = self.objective(game, self.sample(sample))
-            ridge = max(ridge, 1 / sample)
-        else:
-            rows = self._all_rows(game)
-        is_wide = size > DENSE_PARAMETERS
-        is_diagonal = is_wide and (
-            size > MOST_DENSE_PARAMETERS or self.count < 10 * size or self.on_graph
-        )
-        seen = max(CURVATURE_ROWS, 0 if is_diagonal else CURVATURE_ROWS_PER_PARAMETER * size)
-        # A sample can miss a rare level altogether, which must not look like a flat direction.
-        damping = max(ridge, 0.25 / seen if self.count >= 2 * seen else 0.0, 1e-8)
-        if self.has_many_prices(game):
-            # A level that everybody leaves looks flat too, until a step makes them stay.
-            shares = self.class_weights / self.total_weight
-            damping = max(damping, CHOICE_DAMPING * float(shares.prod()))
-        curvature = (damping, is_diagonal, self.is_large or (is_wide and not is_diagonal))
-        measured = self.objective(game, self.sample(seen))
-        limits = free.tolist(), self.layout.signs.tolist()
-        return _core.Problem(rows, measured, ridge, curvature, limits, self.progress)
-
-    def context(self, sample: int) -> _core.Problem:
-        """The rows and a `sample` of so many, for a solver that minimizes nothing."""
-        some = self.objective(self.game, self.sample(sample))
-        rows = self._all_rows(self.game)
-        return _core.Problem(rows, some, 0, (0, False, False), ([], []), self.progress)
-
-    def _all_rows(self, game: Game) -> Any:
-        if self.rows.whole is not None:
-            return self.objective(game)
-        return partial(self._total, self._objective_in(game))
-
-    def _objective_in(self, game: Game) -> Callable[[Batch[Buffers]], _core.Objective]:
+    def objective_in(self, game: Game) -> Callable[[Batch[Buffers]], _core.Objective]:
         """Gives any batch's loss, also in another process."""
         fields = self.game_fields(game)
         return partial(_objective, self.layout.standardization, fields, game._shares)
-
-    def _total(self, objective: Callable[..., Any], method: str, at: Vector) -> Vector:
-        return self.rows.total(partial(_sums, objective, method, at), np.add)
 
     def _schema(self, game: BoundGame) -> Schema:
         survey = Survey(self.source)
@@ -299,8 +253,3 @@ def _objective(
     weights = None if rows.weights is None else np.require(rows.weights, requirements="A")
     labels = (rows.qualified, weights)
     return _core.Objective(rows.table.core, standardization, labels, _core.Game(*game), share)
-
-
-def _sums(objective: Callable[..., Any], method: str, at: Vector, rows: Batch[Buffers]) -> Vector:
-    sums: Vector = getattr(objective(rows), method)(at.tolist())
-    return sums

@@ -44,7 +44,7 @@ class Settings:
         if self.interactions and self.kind != "scorecard":
             name = named("interactions=True", "--interactions")
             raise GlimError(f"{name} goes only with the scorecard policy, not with {self.kind}.")
-        probability_cutoff(None, None, None, self.approval_rate)
+        probability_cutoff(approval_rate=self.approval_rate)
         settle(self, max_iter=checks.whole(self.max_iter, "max_iter"))
         if self.learning_rate is not None:
             settle(self, learning_rate=checks.positive(self.learning_rate, "learning_rate"))

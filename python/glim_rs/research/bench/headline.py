@@ -14,7 +14,7 @@ from glim_rs.research.bench.shapes import SHAPES
 from glim_rs.research.bench.table_kernels import Targets
 from glim_rs.research.bench.timed import NotApplicableError
 from glim_rs.research.experiments.sources import TITLES
-from glim_rs.tables.split import labeled
+from glim_rs.tables.labeled import labeled
 
 NAME = "headline"
 """Names all of these tables, and also the kernels that they are summed up by."""

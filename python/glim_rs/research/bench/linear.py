@@ -13,7 +13,7 @@ from glim_rs.research.bench.workload import BOUND, Workload, mixed
 from glim_rs.research.training import loss_and_gradient, training_set
 from glim_rs.tables import Vector
 from glim_rs.training import TrainingSet
-from glim_rs.training.rows import CURVATURE_ROWS
+from glim_rs.training.problem import CURVATURE_ROWS
 
 MILP_ROWS = 200
 BLOCKS = 5

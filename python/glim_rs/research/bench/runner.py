@@ -104,10 +104,8 @@ def table_suite(name: str, table: LabeledTable, threads: int, generated: bool = 
 def run_benchmarks(
     suite: Suite, repeats: int | None, progress: Callable[[str], None], names: Sequence[str] = ()
 ) -> dict[str, Any]:
-    results, repeats = (
-        suite.header(),
-        repeats or (HEADLINE_REPEATS if headline.NAME in names else REPEATS),
-    )
+    results = suite.header()
+    repeats = repeats or (HEADLINE_REPEATS if headline.NAME in names else REPEATS)
     results.update(kernels=[], not_run={}, disagreed={}, fit_memory={})
     for name in _chosen(names, list(suite.kernels)):
         progress(f"Timing {name} on {suite.name}")

@@ -63,12 +63,10 @@ def table_kernels(
 
 class _Kernels:
     def __init__(self, table: LabeledTable, threads: int | None, targets: Targets) -> None:
-        self.X, self.y, self.threads, self.targets = (
-            table.features,
-            table.qualified,
-            threads,
-            targets,
-        )
+        self.X = table.features
+        self.y = table.qualified
+        self.threads = threads
+        self.targets = targets
         self.game = table.game or Game.from_data(self.X)
         # Working out the default game is part of a fit.
         self._fit = partial(fitting.strategic, self.X, self.y, table.game, threads)

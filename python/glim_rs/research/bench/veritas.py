@@ -17,7 +17,7 @@ from glim_rs.research.bench.recourse import Rows
 from glim_rs.research.bench.timed import Kernel, NotApplicableError, Timed, require
 from glim_rs.research.bench.trees import boosted
 from glim_rs.research.bench.workload import Workload
-from glim_rs.tables.split import labeled
+from glim_rs.tables.labeled import labeled
 
 RADII = (0.005, 0.02, 0.05)
 """As shares of each column's range."""

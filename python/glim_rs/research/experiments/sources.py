@@ -15,7 +15,8 @@ from glim_rs.errors import GlimError
 from glim_rs.game.file import read_game_file
 from glim_rs.game.patterns import expanded
 from glim_rs.tables import Flags, as_table
-from glim_rs.tables.split import Labeled, Split, labeled, split
+from glim_rs.tables.labeled import Labeled, labeled
+from glim_rs.tables.split import Split, split
 from glim_rs.tables.stream import Batch, Stream
 
 TABLES = {

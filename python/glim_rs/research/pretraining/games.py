@@ -82,10 +82,8 @@ def task(random: Generator, rows: int, width: int, queries: int) -> Task:
     if random.random() < 0.1:
         # The linf cost: each column moves up to its reach, whatever the others do.
         down, up = (np.minimum(most, moves.reach) for most in (moves.most_down, moves.most_up))
-        moves, budget = (
-            moves._replace(most_down=down, most_up=up, choice=0 * down),
-            0 * budget + 1e4,
-        )
+        moves = moves._replace(most_down=down, most_up=up, choice=0 * down)
+        budget = 0 * budget + 1e4
     every = Rows(X, 2.0 * qualified - 1, weight, budget)
     places = np.arange(width + 1)
     is_indicator = (places >= count) & (places < width)

@@ -34,7 +34,7 @@ _PROBE_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Batch:
+class FileBatch:
     """A whole file, in any format; subclasses are parts of one."""
 
     options: Options
@@ -68,7 +68,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class TextBatch(Batch):
+class TextBatch(FileBatch):
     """Lines of delimited text. They are read behind the file's first rows, which decide
     the separator, the header and the types in the same way for every batch."""
 
@@ -91,7 +91,7 @@ class TextBatch(Batch):
 
 
 @dataclass(frozen=True)
-class RowBatch(Batch):
+class RowBatch(FileBatch):
     """`rows` rows from row `start`, of a format that can skip to a row."""
 
     start: int
@@ -136,13 +136,13 @@ class StatsBatch(RowBatch):
 Rows = TypeVar("Rows", bound=RowBatch)
 
 
-def open_batches(path: Path, options: Options, size: int | None = None) -> Sequence[Batch]:
+def open_batches(path: Path, options: Options, size: int | None = None) -> Sequence[FileBatch]:
     """Batches that take about `size` bytes of memory each; without a size, a single one."""
     path = path.expanduser().absolute()
     if os.path.isdir(path):
         return _parquet_batches(path, scan_folder(path, options), options, size)
     if size is None:
-        return [Batch(options, path, 0)]
+        return [FileBatch(options, path, 0)]
     if os.path.exists(path) and not path.is_file():
         raise options.error("can be read only once. Save it as a file first.")
     kind, data = load(path, options, unpack=False)
@@ -173,9 +173,8 @@ def _parse(kind: str, data: Data, path: Path, options: Options) -> Cells:
         with options.reading("Parquet"):
             return Cells(scan.collect())
     if kind not in STATS:
-        return {"excel": read_excel, "jsonl": read_jsonl, "arrow": read_arrow}[kind](
-            data[:], options
-        )
+        readers = {"excel": read_excel, "jsonl": read_jsonl, "arrow": read_arrow}
+        return readers[kind](data[:], options)
     if not isinstance(data, bytes):
         return Cells(read_stats(path, kind, options))
     with options.opening(), scratch_folder() as folder:  # pyreadstat wants a plain file.

@@ -1,12 +1,13 @@
 """What the caller said about a file, checked once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from polars.exceptions import DuplicateError, PanicException
 
-from glim_rs.errors import GlimError, named, warn
+from glim_rs.checks import settle
+from glim_rs.errors import GlimError, first_line, named, warn
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMALS = {".": ".", "point": ".", ",": ",", "comma": ","}
@@ -21,12 +22,24 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
-    columns: tuple[str, ...] | None = None
-    text: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    parse: tuple[str, ...] | None = None
+    columns: Sequence[str] | None = None
+    text: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    parse: Sequence[str] | None = None
     stored_encoding: str | None = None
     """A model's or a game file's, for text that is not Unicode."""
+
+    def __post_init__(self) -> None:
+        columns = self.columns.split(",") if isinstance(self.columns, str) else self.columns
+        settle(
+            self,
+            separator=_checked_separator(self.separator),
+            decimal=check_decimal(self.decimal),
+            columns=None if columns is None else strings(columns),
+            text=strings(self.text),
+            missing=tuple(marker.strip() for marker in strings(self.missing)),
+            parse=None if self.parse is None else strings(self.parse),
+        )
 
     def error(self, message: str) -> GlimError:
         return GlimError(f"{self.file}: {message}")
@@ -59,7 +72,7 @@ class Options:
         except DuplicateError as error:
             raise self.error(f"a column name is repeated: {error}. Rename one.") from error
         except (Exception, PanicException) as error:
-            reason = str(error).partition("\n")[0][:120].rstrip(". ") or type(error).__name__
+            reason = first_line(error)[:120].rstrip(". ") or type(error).__name__
             raise self.error(
                 f"cannot be read as {kind}; it may be damaged or cut short ({reason}). "
                 "Copy or export it again."
@@ -75,7 +88,7 @@ def flag(name: str, value: str | None = None) -> str:
     return named(f"{name}={argument!r}", f"--{name} {word}")
 
 
-def check_separator(separator: str | None) -> str | None:
+def _checked_separator(separator: str | None) -> str | None:
     if separator is None:
         return None
     separator = _SEPARATORS.get(separator.lower(), separator)

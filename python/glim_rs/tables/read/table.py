@@ -8,7 +8,7 @@ import polars as pl
 from glim_rs.atomic import StrPath
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.read.batches import open_batches
-from glim_rs.tables.read.options import Options, check_decimal, check_separator, strings
+from glim_rs.tables.read.options import Options
 
 
 def read_table(
@@ -47,19 +47,7 @@ def read_table(
         True
     """
     check_polars()
-    if isinstance(columns, str):
-        columns = columns.split(",")
-    options = Options(
-        file=str(path),
-        separator=check_separator(separator),
-        decimal=check_decimal(decimal),
-        encoding=encoding,
-        sheet=sheet,
-        columns=None if columns is None else strings(columns),
-        text=strings(text),
-        missing=tuple(marker.strip() for marker in strings(missing)),
-        parse=None if parse is None else strings(parse),
-    )
+    options = Options(str(path), separator, decimal, encoding, sheet, columns, text, missing, parse)
     return read_with(Path(path), options)
 
 

@@ -17,7 +17,7 @@ from glim_rs.tables.schema import KEPT_LEVELS
 from glim_rs.training.layout import Layout
 from glim_rs.training.monotone import split_signs
 from glim_rs.training.trees.bins import Bins
-from glim_rs.training.trees.rows import TreeRows, weights_of
+from glim_rs.training.trees.rows import TreeRows
 
 LEVEL_SIZE, TREE_SIZE, NODE_SIZE = 0.5, 3.0, 0.1
 """What a unit of each kind of parameter adds to the score, and so how fast it learns."""
@@ -76,14 +76,15 @@ def from_zero(
     found, caution = [], min(1, NODES / sum(len(tree.column) for tree in policy.trees))
     for tree, reached in zip(policy.trees, leaves.T, strict=True):
         size, by_split = len(tree.column), split_signs(tree, signs)
-        shares = np.bincount(reached, rows.weights, size) / weights_of(rows).sum()
+        shares = np.bincount(reached, rows.weights, size) / rows.row_weights.sum()
         own = np.where(tree.column < 0, tree.value - shares @ np.nan_to_num(tree.value), 0)
         basis = sparse.hstack([TREE_SIZE * own[:, None], NODE_SIZE * _ancestry(tree)]) * caution
         limits = _limits(np.append(by_split.any(), np.zeros(size)), ridge)
         # A node on the better side of a monotone split may only gain, and one on the worse lose.
         for split in np.flatnonzero(by_split):
             sides = (tree.left[split], tree.right[split])[:: int(by_split[split])]
-            limits[1 + _below(tree, sides[0]), 1] = limits[1 + _below(tree, sides[1]), 0] = 0
+            worse, better = (1 + np.array(tree._below(side)) for side in sides)
+            limits[worse, 1] = limits[better, 0] = 0
         silent = replace(tree, value=np.zeros(size))
         found.append(LeafBasis(silent, basis.tocsr(), np.zeros(size + 1), limits))
     return found
@@ -99,14 +100,6 @@ def _steps(column: int, cuts: Vector | None, rows: Any, at: Vector, limits: Vect
     tree = table_tree([(column, cuts)], rows[1])
     by_node = rows[0][tree.value.astype(np.intp)] * (tree.column < 0)[:, None]
     return LeafBasis(replace(tree, value=0 * tree.value), sparse.csr_array(by_node), at, limits)
-
-
-def _below(tree: Tree, node: int) -> Any:
-    """The node, and all under it."""
-    nodes = [node]
-    for own in nodes:
-        nodes += [tree.left[own], tree.right[own]] * int(tree.column[own] >= 0)
-    return np.array(nodes)
 
 
 def _ancestry(tree: Tree) -> Any:

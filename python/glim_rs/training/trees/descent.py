@@ -11,7 +11,7 @@ from glim_rs.game import Game
 from glim_rs.policies import TreePolicy
 from glim_rs.training.rows import TrainingSet
 from glim_rs.training.trees.basis import LeafBasis
-from glim_rs.training.trees.rows import TreeRows, weights_of
+from glim_rs.training.trees.rows import TreeRows
 
 STEPS = 200
 BATCHES = (256, 768)
@@ -61,7 +61,7 @@ class Descent:
             batches = np.sort(generator.integers(rows.rows, size=(len(rates), self.batch)))
             start, bias = _core.train_leaves(
                 rows.table.core,
-                (rows.qualified, weights_of(rows)),
+                (rows.qualified, rows.row_weights),
                 (_core.Game(*training.game_fields(self.game)), self.game._shares),
                 layout.core(replace(policy, bias=bias)),
                 (places, basis.data, np.column_stack([start, limits]).tolist()),

@@ -10,13 +10,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from glim_rs.checks import Key
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, first_line
 from glim_rs.foreign.exact import tree_policy
 from glim_rs.policies import TreePolicy
 from glim_rs.tables import Vector
 from glim_rs.training.layout import Layout
 from glim_rs.training.monotone import made_monotone
-from glim_rs.training.trees.rows import TreeRows, learner_columns, weights_of
+from glim_rs.training.trees.rows import TreeRows, learner_columns
 
 MONOTONE = ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc")
 
@@ -75,13 +75,13 @@ class Learner:
         model = clone(self.model)
         _declare_signs(model, signs, bool(np.isnan(matrix).any()))
         options = _declare_categories(model, is_category)
-        if (weights_of(rows) != 1).any():
+        if (rows.row_weights != 1).any():
             options["sample_weight"] = rows.weights
         try:
             with threadpool_limits(rows.table.threads, user_api="openmp"):
                 return model.fit(matrix, (rows.qualified == self.favorable).astype(int), **options)
         except Exception as error:
-            reason = str(error).strip().partition("\n")[0]
+            reason = first_line(error)
             raise GlimError(f"{type(model).__name__} could not be fitted: {reason}") from error
 
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from glim_rs.checks import Key, joined, listing
-from glim_rs.errors import GlimError, warn
+from glim_rs.errors import GlimError, first_line, warn
 from glim_rs.foreign.blackbox import quietly
 from glim_rs.game.discovery import SAMPLE_ROWS, find_links, searchable
 from glim_rs.tables import Vector, as_table
@@ -95,7 +95,7 @@ def _transformed(pipeline: Any, training: TrainingSet, kept: Any) -> tuple[list[
             for at in range(len(table.keys))
         ]
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise GlimError(f"The Pipeline's steps could not be fitted on X: {reason}") from error
     names = [key if isinstance(key, str) else f"feature_{key}" for key in table.keys]
     return names, np.column_stack(columns).astype(np.float64)

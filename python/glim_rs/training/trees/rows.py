@@ -8,7 +8,6 @@ import numpy as np
 from glim_rs import _core
 from glim_rs.game import Game
 from glim_rs.policies import TreePolicy
-from glim_rs.tables import Vector
 from glim_rs.tables.buffers import Buffers
 from glim_rs.tables.stream import Batch, stacked_batches
 from glim_rs.training.rows import TrainingSet
@@ -22,13 +21,8 @@ def tree_rows(rows: Batch[Buffers]) -> TreeRows:
     numbers = np.empty((rows.rows, len(table.names)))
     for index in range(numbers.shape[1]):
         numbers[:, index] = table.column(index)
-    weights = np.ones(rows.rows) if rows.weights is None else rows.weights / rows.weights.mean()
+    weights = rows.row_weights / rows.row_weights.mean()
     return replace(rows, table=replace(table, numbers=numbers), weights=weights)
-
-
-def weights_of(rows: TreeRows) -> Vector:
-    assert rows.weights is not None
-    return rows.weights
 
 
 def learner_columns(table: Buffers) -> list[Any]:
@@ -47,7 +41,7 @@ def submitted(training: TrainingSet, game: Game, rows: TreeRows, policy: TreePol
     cells = table.core.best_moves(*rules).reshape(rows.rows, -1)
     numbers, codes = np.hsplit(cells, [len(table.names)])
     after = replace(table, numbers=numbers.copy(), codes=[c.astype(np.uint32) for c in codes.T])
-    moved = replace(rows, table=after, weights=share * weights_of(rows))
-    stayed = replace(rows, weights=(1 - share) * weights_of(rows))
+    moved = replace(rows, table=after, weights=share * rows.row_weights)
+    stayed = replace(rows, weights=(1 - share) * rows.row_weights)
     both = stacked_batches([moved, stayed])
     return both.take(both.counted)

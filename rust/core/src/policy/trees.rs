@@ -4,12 +4,14 @@ use std::hint::select_unpredictable;
 
 use super::{Kind, Policy};
 use crate::parallel::Workers;
-use crate::simd::{LANES, Lanes, Rows, tiles};
+use crate::simd::{LANES, Lanes, Rows, tiles, vectorized};
 use crate::table::{Table, Tile};
 use crate::{Result, ensure};
 
 /// The search recurses along a tree's paths.
 pub const MAX_DEPTH: usize = 1000;
+/// For so few rows at a node, comparing a whole tile is the slower way.
+const FEW_ROWS: u32 = 3;
 /// LightGBM takes anything up to this size for zero.
 const ZERO: f64 = 1e-35_f32 as f64;
 
@@ -183,14 +185,55 @@ impl Trees {
         }
     }
 
+    /// Of the `lanes`, given as bits, those that take a split's second child.
+    #[inline(always)]
+    fn lanes_going_right(&self, split: &Node, values: &Lanes<f64>, lanes: u32) -> u32 {
+        if split.column as usize >= self.width() {
+            let sides = &self.sides[split.rank as usize..];
+            let bit = |lane: usize| u32::from(sides[values[lane] as u32 as usize]) << lane;
+            return set_bits(lanes).fold(0, |right, lane| right | bit(lane));
+        }
+        let mut right = 0;
+        for lane in 0..LANES {
+            let is_missing = values[lane].is_nan() & !split.missing_left;
+            right |= u32::from((values[lane] > split.value) | is_missing) << lane;
+        }
+        right & lanes
+    }
+
     /// Hands `reached` each tree's number and the leaves that the rows end in.
+    ///
+    /// Rows that share a node are compared at once. Where few do, they go on one by one.
     fn each_tree(&self, tile: &Tile<f64>, mut reached: impl FnMut(usize, &[u32; LANES])) {
         let columns: Vec<_> = tile.numbers.iter().chain(&tile.codes).collect();
-        for (tree, &root) in self.roots.iter().enumerate() {
-            let mut at = [root; LANES];
-            self.descend(&mut at, |lane, column| columns[column][lane]);
-            reached(tree, &at);
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (tree, &root) in self.roots.iter().enumerate() {
+                    // Each group has a row of its own, so there are at most `LANES` of them.
+                    let (mut groups, mut count) = ([(root, u32::MAX); LANES + 1], 1);
+                    let mut at = [root; LANES];
+                    while count > 0 {
+                        count -= 1;
+                        let (index, lanes) = groups[count];
+                        let node = &self.nodes[index as usize];
+                        if node.is_leaf() || lanes.count_ones() <= FEW_ROWS {
+                            set_bits(lanes).for_each(|lane| at[lane] = index);
+                            continue;
+                        }
+                        let values = columns[node.column as usize];
+                        let right = self.lanes_going_right(node, values, lanes);
+                        for group in [(node.children[0], lanes ^ right), (node.children[1], right)]
+                        {
+                            groups[count] = group;
+                            count += usize::from(group.1 != 0);
+                        }
+                    }
+                    self.descend(&mut at, |lane, column| columns[column][lane]);
+                    reached(tree, &at);
+                }
+            },
+        )
     }
 
     /// Row by row, the leaf of each tree, counted from that tree's root.
@@ -219,6 +262,15 @@ impl Trees {
             at.iter().fold(score, |score, &leaf| score + self.nodes[leaf as usize].value)
         })
     }
+}
+
+#[inline(always)]
+fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }
 
 /// Every node is reached at most once from the root, and not too deep.

@@ -117,10 +117,8 @@ def _level(measurements: Measurements, lines: Lines) -> Claim:
     """A sample's accuracy says nothing of the whole set's."""
     cases, words = {}, []
     for name in (name for name in TABLES if measurements.data.get(name, {}).get("whole")):
-        label, theirs = (
-            measurements.label(name),
-            [row[name] for row in published.STRATEGIC.values()],
-        )
+        label = measurements.label(name)
+        theirs = [row[name] for row in published.STRATEGIC.values()]
         means = [
             fmean(values_at(runs, "after", "strategic"))
             for k, runs in lines.items()

@@ -98,10 +98,8 @@ def outer(measurements: Measurements) -> Section:
         descent = column(runs, "loss", "gradient", layers=_LAST)
         rows.append([label, str(len(runs)), *map(mean_and_sd, [*cosines, descent, *losses])])
         for kind in KINDS:
-            ours, theirs = (
-                column(runs, "loss", attention=kind, mlp=True),
-                column(runs, "loss", "gradient"),
-            )
+            ours = column(runs, "loss", attention=kind, mlp=True)
+            theirs = column(runs, "loss", "gradient")
             close = min(column(runs, "cosine_dy", attention=kind, mlp=True)) >= CLOSE
             far = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
             cases[f"{kind} on {label}"] = close and far < 0.01
