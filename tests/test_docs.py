@@ -124,15 +124,11 @@ def test_every_public_name_has_an_example_that_runs(user_files):
     exec(re.search("```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.S)[1], scope)
     others = (importlib.import_module(f"glim_rs.{m}") for m in {*dir(glim_rs)} - {*glim_rs.__all__})
     public = {getattr(module, name) for module in (glim_rs, *others) for name in module.__all__}
-    without = set()
     for own in filter(callable, public):
         test = doctest.DocTestParser().get_doctest(own.__doc__, scope, own.__name__, None, 0)
-        without |= set() if test.examples else {own.__name__}
+        assert test.examples, own.__name__
         runner.run(test)
     assert runner.failures == 0
-    # These are types of other names' arguments and results.
-    types = {"Behavior", "Dataset", "Description", "GlimError", "GlimWarning", "Policy", "Tree"}
-    assert without == types
 
 
 def test_the_samples_are_what_their_script_writes(tmp_path):

@@ -15,7 +15,15 @@ _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class GlimError(ValueError):
-    """Bad input. The message names the file, column, row or argument, and the remedy."""
+    """Bad input. The message names the file, column, row or argument, and the remedy.
+
+    Examples:
+        >>> try:
+        ...     Feature(reach=0)
+        ... except GlimError as error:
+        ...     print(error)
+        reach must be greater than 0, not 0.
+    """
 
 
 class MissingExtraError(GlimError, ImportError):
@@ -23,7 +31,13 @@ class MissingExtraError(GlimError, ImportError):
 
 
 class GlimWarning(UserWarning):
-    """Something was assumed or set aside, or a result needs care."""
+    """Something was assumed or set aside, or a result needs care.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=GlimWarning):
+        ...     model = StrategicClassifier(game).fit(X, y)
+    """
 
 
 def warn(message: str) -> None:

@@ -36,7 +36,12 @@ class Scene(NamedTuple):
 
 
 class Behavior(ABC):
-    """The type of all behaviors. To write one, subclass `ProposedMoves`."""
+    """The type of all behaviors. To write one, subclass `ProposedMoves`.
+
+    Examples:
+        >>> isinstance(behaviors.Rational(), behaviors.Behavior)
+        True
+    """
 
     @abstractmethod
     def _core(self, scene: Scene) -> CoreFields: ...

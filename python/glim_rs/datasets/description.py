@@ -12,7 +12,12 @@ Status = Literal["ready", "sample only", "not fetched", "needs a Kaggle download
 
 @dataclass(frozen=True)
 class Description:
-    """A data set's facts, and its state on this computer."""
+    """A data set's facts, and its state on this computer.
+
+    Examples:
+        >>> datasets.describe("adult").rows
+        48842
+    """
 
     name: str
     title: str

@@ -17,7 +17,12 @@ from glim_rs.tables.read.edges import read_edges
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A table and the game that is played on it."""
+    """A table and the game that is played on it.
+
+    Examples:
+        >>> read_game(datasets.load("loans").game_file).participation
+        0.5
+    """
 
     name: str
     table: pl.DataFrame

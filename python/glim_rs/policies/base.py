@@ -16,7 +16,12 @@ from glim_rs.tables.schema import KEPT_LEVELS
 
 
 class Policy(ABC):
-    """The type of all policies."""
+    """The type of all policies.
+
+    Examples:
+        >>> line.policy_.decision_function(X).shape
+        (4000,)
+    """
 
     columns: tuple[Key, ...] | None
     _is_linear: ClassVar[bool] = False

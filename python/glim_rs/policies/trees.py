@@ -38,6 +38,11 @@ class Tree:
         left_codes: For each split on a categorical column, the places among its levels of those
             that go left. The place after the last stands for any other level.
         zero_is_missing: Whether zero goes where a missing value does, as it can in LightGBM.
+
+    Examples:
+        >>> stump = policies.Tree([0, -1, -1], [5, 0, 0], [1, 0, 0], [2, 0, 0], [0] * 3, [0, -1, 1])
+        >>> stump.value[stump.right[0]].item()
+        1.0
     """
 
     column: Any
