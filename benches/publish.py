@@ -2,9 +2,8 @@
 
     python benches/publish.py FILE...
 
-A file holds the output of `glim-rs bench --json`, or is the `results.json` of a reproduction, for
-its claim about scale. Of several files on one table, a later one's kernels replace earlier ones.
-Each block of figures is replaced as a whole, and only if the files have figures for it.
+A file holds the output of `glim-rs bench --json`. Of several files on one table, a later one's
+kernels replace earlier ones. A block of figures is replaced whole, if the files have its figures.
 """
 
 import argparse
@@ -15,11 +14,9 @@ from pathlib import Path
 
 from glim_rs.atomic import write_text
 from glim_rs.research.bench import headline, regression, runner, summary
-from glim_rs.research.experiments.findings.depth import scale_findings
-from glim_rs.research.experiments.findings.measurements import Measurements
 
 ROOT = Path(__file__).parents[1]
-PAGES = ("docs/benchmarks.md", "docs/reproduction.md")
+PAGE = "docs/benchmarks.md"
 NOTES = ("trees", "audit", "linf", "Peak")
 """The notes on the quality of answers, and on memory. The command prints the others too."""
 OWN = ("two threads", "ten times", "pandas")
@@ -69,34 +66,15 @@ def benchmark_blocks(tables: dict[str, dict]) -> dict[str, str]:
     return blocks
 
 
-def scale_blocks(results: dict) -> dict[str, str]:
-    claim, table = scale_findings(Measurements(results))
-    if results["quick"] or not claim.cases:
-        raise SystemExit(
-            "It has no verdict on scale. Run: glim-rs reproduce depth --data generated"
-        )
-    judged = claim.judge(quick=False)
-    verdict = f"**{judged['verdict']}**. {' '.join(judged['conditions'])}"
-    return {
-        "scale": f"{table.caption}\n\n{markdown([table.head, *table.rows])}",
-        "scale measured": judged["measured"],
-        "scale verdict": verdict,
-    }
-
-
 def publish(paths: list[Path], root: Path) -> None:
-    files = [json.loads(path.read_text()) for path in paths]
-    blocks = benchmark_blocks(merged([file for file in files if "claims" not in file]))
-    for file in files:
-        blocks |= scale_blocks(file) if "claims" in file else {}
+    blocks = benchmark_blocks(merged([json.loads(path.read_text()) for path in paths]))
 
     def renewed(found: re.Match[str]) -> str:
         start, name, before, old, end = found.groups()
         return start + before + blocks.get(name, old) + end
 
     block = re.compile(r"(<!-- figures: ([\w ]+) -->)(\s*)(.*?)(\s*<!-- end -->)", re.DOTALL)
-    for page in (root / name for name in PAGES):
-        write_text(page, block.sub(renewed, page.read_text("utf-8")))
+    write_text(root / PAGE, block.sub(renewed, (root / PAGE).read_text("utf-8")))
 
 
 if __name__ == "__main__":

@@ -99,19 +99,17 @@ def test_every_tools_moves_are_priced_and_counted_alike():
 
 @pytest.fixture
 def publish(tmp_path):
-    """Publishes results into pages that all hold `text`, and returns what it has become."""
+    """Publishes results into a page that holds `text`, and returns what it has become."""
     script = runpy.run_path(str(ROOT / "benches" / "publish.py"))
 
     def run(text, *results):
         (tmp_path / "docs").mkdir(exist_ok=True)
-        for page in script["PAGES"]:
-            (tmp_path / page).write_text(text)
+        (tmp_path / script["PAGE"]).write_text(text)
         paths = [tmp_path / f"{k}.json" for k in range(len(results))]
         for path, each in zip(paths, results, strict=True):
             path.write_text(json.dumps(each))
         script["publish"](paths, tmp_path)
-        (published,) = {(tmp_path / page).read_text() for page in script["PAGES"]}
-        return published
+        return (tmp_path / script["PAGE"]).read_text()
 
     return run
 
@@ -138,12 +136,3 @@ def test_the_headline_is_published_from_pieces_but_never_in_part(publish):
     assert text.count("| 5,000 x 50 | - | - | 7.00 s, 7.00 x MISSED | - |") == 6
     with pytest.raises(SystemExit, match="needs results on credit-copies"):
         publish(page, {"tables": others})
-
-
-def test_the_scale_claim_is_published_alone(publish):
-    results = json.loads((ROOT / "tests" / "stored" / "reproduction-v1.json").read_text())
-    (claim,) = (claim for claim in results["claims"] if claim["name"] == "scale")
-    cell = "| <!-- figures: scale measured -->{}<!-- end --> |"
-    assert publish(cell.format("stale"), results) == cell.format(claim["measured"])
-    with pytest.raises(SystemExit, match="no verdict on scale"):
-        publish(cell, results | {"quick": True})

@@ -81,3 +81,11 @@ def test_a_local_model_is_not_downloaded(reproduce, put_adult, monkeypatch):
     results = reproduce("language", "--model", "local:some/model")
     assert any("hf download some/model" in entry["remedy"] for entry in results["not_run"])
     assert claim(results, "smaller-models")["verdict"] == "not run"
+
+
+def test_a_prompt_may_lack_the_inputs_of_a_derived_column(cli, server, real_data, tmp_path):
+    real_data("phiusiil")
+    where = ["--base-url", f"{server.url}/server", "--cache", tmp_path, "--out", tmp_path / "out"]
+    asked = ["accuracy", "--data", "phiusiil", "--model", "m", "--dry-run", "--json"]
+    (study,) = json.loads(cli("reproduce", *asked, *where)[1])["dry_run"]
+    assert study["requests"] >= 150

@@ -12,7 +12,7 @@ import pytest
 
 from glim_rs import Feature, Game, GlimError, StrategicClassifier, shards
 from glim_rs.shards import cluster
-from glim_rs.training import TrainingSet
+from glim_rs.training import problem
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.filterwarnings("ignore::glim_rs.GlimWarning")
@@ -52,7 +52,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, people, solver, monk
     whole = StrategicClassifier(GAME, solver=solver, favorable="repaid")
     whole.fit(table.drop("outcome"), table["outcome"])
     client.wait_for_workers(2)
-    passes, total, killed = iter(range(10**6)), TrainingSet._total, []
+    passes, total, killed = iter(range(10**6)), problem._total, []
 
     def sabotaged(*arguments):
         if next(passes) == 3:
@@ -62,7 +62,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, people, solver, monk
             os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
         return total(*arguments)
 
-    monkeypatch.setattr(TrainingSet, "_total", sabotaged)
+    monkeypatch.setattr(problem, "_total", sabotaged)
     model = StrategicClassifier(GAME, solver=solver, favorable="repaid")
     shards.fit(model, "people.parquet", "outcome", client=client)
     assert killed

@@ -97,7 +97,11 @@ def _narrowed(source: Source, seed: int) -> tuple[TrainingData, Frames]:
     names = [name for name in split.train.columns if name in kept]
     split = dataclasses.replace(split, train=split.train[names], test=split.test[names])
     movable = {name: term for name, term in source.game.features.items() if name in names}
-    game = dataclasses.replace(source.game, features=movable)
+    # A derived column is fixed if the prompt lacks one of its inputs.
+    formulas = source.game._formulas.items()
+    shown = [key for key, formula in formulas if {key, *formula.names()} <= {*names}]
+    derived = {key: source.game.derived[key] for key in shown}
+    game = dataclasses.replace(source.game, features=movable, derived=derived)
     rule = StrategicClassifier(game, favorable=True).fit(split.train, split.train_qualified).policy_
     labels = split.train_qualified, None, source.rows.classes, label
     return TrainingData(rule, game, as_table(split.train), *labels), split
