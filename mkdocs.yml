@@ -17,7 +17,7 @@ plugins:
             show_source: false
             show_bases: false
             merge_init_into_class: true
-            filters: ["!^_", "!^(focus|bounds|numeric)$"]
+            filters: ["!^_", "!^(focus|bounds|is_clear|numeric)$"]
             docstring_section_style: list
             # One entry may describe two arguments, as in "lower, upper".
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }

@@ -2,13 +2,27 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 
-from glim_rs import GlimError, LinearPolicy, StrategicClassifier, compare, evaluate, read_table
+from glim_rs import (
+    Game,
+    GlimError,
+    GlimWarning,
+    LinearPolicy,
+    StrategicClassifier,
+    audit,
+    compare,
+    evaluate,
+    load,
+    read_table,
+    respond,
+)
+from glim_rs.foreign import adopt
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -128,3 +142,60 @@ def test_max_risk_is_the_calibrated_risk_in_every_command(files, lender, cli):
     assert (read_table("moved.csv")["status"] == "already_accepted").to_list() == wanted.tolist()
     audited = json.loads(cli("audit", *given, "--label", "outcome", "--json")[1])
     assert audited["metrics"]["accepted_before"] == pytest.approx(wanted.mean())
+
+
+def test_rows_that_have_gamed_pass_no_gate_and_no_comparison_in_silence(files, lender, cli):
+    X, y = files
+    plain, labels = load("plain.json"), np.where(y, "repaid", "default")
+    gamed = respond(plain, X, lender.game).features
+    gamed.assign(outcome=labels).to_csv("gamed.csv", index=False)
+    arguments = ("audit", "plain.json", "gamed.csv", "--game", "game.toml")
+    assert cli(*arguments)[0] == 0
+    status, _, err = cli(*arguments, "--fail-above", "gamed=0.99")
+    assert (status, "no limit can be trusted" in err) == (1, True)
+    with pytest.warns(GlimWarning, match="already gamed"):
+        evaluate(plain, gamed, labels, lender.game)
+    with pytest.warns(GlimWarning, match="already gamed"):
+        found = compare({"hard": load("hard.json"), "plain": plain}, gamed, labels, lender.game)
+    assert "already gamed" in found.verdict
+
+
+def test_the_bad_rate_decides_only_at_one_approval_rate(files):
+    X, y = files
+    labels, plain = np.where(y, "repaid", "default"), load("plain.json")
+    models = {str(rate): adopt(plain, X, approval_rate=rate) for rate in (0.5, 0.02)}
+    assert compare(models, X, labels).measure == "accuracy_after"
+    assert compare(models, X, labels, approval_rate=0.3).measure == "bad_rate_after"
+
+
+def test_a_later_cut_off_replaces_an_earlier_one(files):
+    X, y = files
+    labels, plain = np.where(y, "repaid", "default"), load("plain.json")
+    narrow = adopt(adopt(plain, X, threshold=0.7), X, approval_rate=0.05)
+    wanted = (plain.predict_proba(X)[:, 1] >= 0.7).mean()
+    assert evaluate(narrow, X, labels, threshold=0.7).accepted_before == pytest.approx(wanted)
+    assert audit(narrow, X, labels, max_risk=0.5).model["approval_rate"] is None
+
+
+@pytest.mark.parametrize("given", [{}, {"threshold": 0.5}])
+def test_the_advised_cut_off_can_be_set_as_the_advice_says(files, lender, given):
+    X, y = files
+    rows = (load("plain.json"), X, np.where(y, "repaid", "default"), Game(lender.game.features))
+    found = audit(*rows, **given)
+    name, value = re.search(r"Set it with (\w+)=([\d.e-]*\d)", repr(found)).groups()
+    best = max(own["accuracy_after"] for own in found.cutoffs)
+    assert evaluate(*rows, **{name: float(value)}).accuracy_after == pytest.approx(best, abs=0.003)
+
+
+def test_the_monitor_passes_no_gate_that_it_cannot_judge(files, lender, cli):
+    X = lender.people(20_000)[0]
+    X.to_csv("honest.csv", index=False)
+    scores = load("plain.json").decision_function(X)
+    # Everyone within reach jumps far past the cut-off.
+    X.assign(income=X["income"] + 25 * ((scores < 0) & (scores > -1))).to_csv(
+        "over.csv", index=False
+    )
+    status, out, _ = cli("monitor", "plain.json", "over.csv", "--fail-above", "piled_share=0.01")
+    assert (status, "jump at the cut-off" in " ".join(out.split())) == (1, True)
+    assert cli("monitor", "plain.json", "honest.csv", "--fail-above", "piled_share=0.01")[0] == 0
+    assert cli("monitor", "plain.json", "honest.csv", "--fail-above", "gamed_share=0.01")[0] == 2

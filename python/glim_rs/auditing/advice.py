@@ -108,6 +108,12 @@ def _cutoff(audit: "Audit") -> list[Step]:
     place = score_text(audit.model, best["cutoff"], best["probability"])
     way = "stricter" if best["cutoff"] > 0 else "lower"
     why = f"That is if {_tries(audit)}, and it accepts from {place}. {rejects}"
+    if (chance := best["probability"]) is not None:
+        # Our own models' risks are calibrated, unless a threshold was given.
+        name, value = (
+            ("threshold", chance) if audit.model["threshold"] else ("max_risk", 1 - chance)
+        )
+        why += f" Set it with {named(f'{name}=', f'--{name} '.replace('_', '-'))}{value:.4g}."
     return [(f"Weigh a {way} cut-off: it saves about {measure.amount(saves)}.", why)]
 
 

@@ -20,7 +20,6 @@ from glim_rs.game.rules import default_game
 from glim_rs.model import Model
 from glim_rs.policies.probed import QUERIES
 from glim_rs.simulation.calls import model_and_rows
-from glim_rs.simulation.pile_up import already_gamed, pile_caution
 from glim_rs.simulation.tally import warn_of_giving_up
 from glim_rs.tables import Table, as_table, column_or_values
 from glim_rs.tables.forks import check_polars
@@ -138,13 +137,10 @@ def audit_rows(
     errors = [result.intervals.get(f"false_{kind}_before", [0]) for kind in ("accept", "reject")]
     if sum(interval[0] for interval in errors) > 1:
         warn(cautions.WORSE_THAN_CHANCE)
-    piled = already_gamed(search.tally.rankings[0]) if search.tally.rankings else None
-    for text in pile_caution(piled):
-        warn(text)
     return dataclasses.replace(
         result,
+        pile_up=search.tally.check_truthful(),
         undeclared_links=check_links(rows, game, model._inputs),
-        pile_up=piled,
         provenance=provenance(model, rows, game, files),
     )
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from glim_rs.auditing.calls import check_links, game_for
+from glim_rs.auditing.cautions import link_caution
 from glim_rs.auditing.influences import influences_of
 from glim_rs.auditing.units import Words, who_responds
 from glim_rs.auditing.wording import shown
@@ -20,11 +22,12 @@ from glim_rs.policies.probed import QUERIES
 from glim_rs.simulation import Simulation
 from glim_rs.simulation.calls import model_and_rows
 from glim_rs.simulation.measure import NAMES, Measure
+from glim_rs.simulation.pile_up import pile_caution
 from glim_rs.simulation.tally import Tally, warn_of_giving_up
 from glim_rs.tables import Table, Vector
 from glim_rs.tables.forks import check_polars
 from glim_rs.tables.stakes import Stakes
-from glim_rs.tables.stream import Batch
+from glim_rs.tables.stream import Batch, Stream
 
 FORMAT, VERSION = "glim-rs comparison", 1
 
@@ -84,7 +87,7 @@ def compare(
 
     Args:
         models: By name. The first is the champion. For a cut-off of its own, `adopt` one first.
-        game: By default that of the first model that has one.
+        game: By default that of the first model that has one, or else `Game.from_data`.
         approval_rate: Sets each model's cut-off so that it accepts this share of `X` as it is.
 
     The other arguments are those of `audit`.
@@ -125,14 +128,14 @@ def compared(
     """Each model comes with the same rows, as it reads them."""
     (champion, (first, rows)), *others = entries.items()
     owner = next((model for model, _ in entries.values() if model.game is not None), first)
-    if (game := game or owner.game) is None:
-        raise GlimError("None of the models has a game of its own. Pass one.")
-    records, influences = dict[str, dict[str, Any]](), {}
+    game = game_for(owner, Stream.of(rows), game)[0]
+    records, influences, piles = dict[str, dict[str, Any]](), {}, []
     for name, (model, own) in entries.items():
         simulation = Simulation(model, own.table, game, behavior or owner.behavior, threads)
         tally = Tally.of(simulation, own, ranks=True)
         tally.check_classes()
         warn_of_giving_up(model, [tally.gave_up])
+        piles.append(tally.check_truthful())
         left_open = int((simulation.undecided & own.counted).sum())
         records[name] = {"model": name, **tally.metrics(), "open": left_open}
         influences[name] = influences_of(simulation, own, tally)
@@ -146,14 +149,18 @@ def compared(
     ]
     words = Words(game)
     measure = Measure.of(rows.measure, rows.sums(), words.currency).key
-    is_equal = all(model.approval_rate for model, _ in entries.values())
+    rates = {model.approval_rate for model, _ in entries.values()}
+    is_equal = len(rates) == 1 and None not in rates
     key = f"{'bad_rate' if is_equal and not rows.measure else measure}_after"
     found = [_verdict(own, records, champion, words) for own in differences if own["metric"] == key]
     if tally.is_one_sided:
         found.append("Without both a gain and a loss, one answer for everyone would be best.")
-    verdict = " ".join([*found, f"That is if {who_responds(game.participation, words)}."])
+    found.append(f"That is if {who_responds(game.participation, words)}.")
+    read = {key for model, _ in entries.values() for key in model._inputs}
+    found += pile_caution(next(filter(None, piles), None))
+    found += link_caution(check_links(Stream.of(rows), game, read))
     frames = pl.DataFrame([*records.values()], infer_schema_length=None), pl.DataFrame(differences)
-    return ModelComparison(*frames, key, verdict, game)
+    return ModelComparison(*frames, key, " ".join(found), game)
 
 
 def _difference(

@@ -43,6 +43,7 @@ def audit(
     """Find who can game a model, through which columns, what it costs, and which remedy pays."""
     options.limit_threads(threads)
     from glim_rs.auditing.calls import audit_rows
+    from glim_rs.auditing.cautions import cautions
     from glim_rs.auditing.checking import Checking
     from glim_rs.auditing.result import FORMAT
     from glim_rs.cli import inputs, summary
@@ -109,4 +110,4 @@ def audit(
             save_results(folder, stated, results, lambda: audit_page(result, subject, notes))
     say(results if as_json else summary.describe_audit(result, data, notes))
     given.source.warn_if_over_budget()
-    gates.judge(METRICS, result.metrics, result.bounds)
+    gates.judge(METRICS, result.metrics, result.bounds, cautions(result))

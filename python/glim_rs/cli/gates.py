@@ -43,9 +43,13 @@ class Gates:
         known: Collection[str],
         found: Mapping[str, float],
         bounds: Mapping[str, Sequence[float]],
+        doubts: Sequence[str] = (),
     ) -> None:
-        """`bounds` has the least and the most that each metric could be."""
-        failed = []
+        """`bounds` has the least and the most that each metric could be. With any of the `doubts`
+        about the figures, no limit counts as met."""
+        failed = [
+            f"Failed: no limit can be trusted. {doubt}" for doubt in doubts if self != Gates()
+        ]
         for side, name, limit in self.limits(known):
             if name not in bounds:
                 raise GlimError(

@@ -13,7 +13,7 @@ from glim_rs.model import Model
 from glim_rs.simulation import Simulation
 from glim_rs.simulation.evaluation import Evaluation
 from glim_rs.simulation.measure import Measure
-from glim_rs.simulation.pile_up import gamed_before, pile_caution
+from glim_rs.simulation.pile_up import gamed_before, warn_of_pile
 from glim_rs.simulation.ranking import Ranking
 from glim_rs.simulation.tally import Tally, warn_of_giving_up
 from glim_rs.tables import Table
@@ -79,10 +79,7 @@ def train_and_compare(
 def _pile_up(training: TrainingSet, naive: Model) -> float | None:
     rows = training.rows.sample(PILE_ROWS)
     scores = rows.table.core.score(training.layout.core(naive.policy))
-    piled = gamed_before(Ranking.of(scores, rows.qualified))
-    for text in pile_caution(piled):
-        warn(text)
-    return piled
+    return warn_of_pile(gamed_before(Ranking.of(scores, rows.qualified)))
 
 
 def _measure(training: TrainingSet, test: Stream[Table]) -> Measure:

@@ -50,7 +50,7 @@ def at_points(model: Model, points: float) -> Model:
             f"scores or a model of ours ({model.description} is none). Give it as a probability."
         )
     zero, unit = (0, 1) if is_function else model.scaling or Scaling.usual()
-    return replace(model._shifted((points - zero) / unit - model.shift - TIE), points=points)
+    return _moved(model, (points - zero) / unit - model.shift - TIE, points=points)
 
 
 def at_risk(model: Model, most: float) -> Model:
@@ -63,7 +63,7 @@ def at_risk(model: Model, most: float) -> Model:
             f"{named('max_risk', '--max-risk')} between them."
         )
     cutoff = np.interp(wanted, odds[[at, at - 1]], scores[[at, at - 1]])
-    return model._shifted(float(cutoff) - model.shift)
+    return _moved(model, float(cutoff) - model.shift)
 
 
 def at_approval_rate(
@@ -87,7 +87,14 @@ def at_approval_rate(
     side = np.where(np.isfinite(cutoffs), np.abs(shares - rate), np.inf).argmin()
     if abs(shares[side] - rate) > max(0.01, 1 / rows.rows):
         warn(f"Many rows share one score, so {shares[side]:.1%} are approved, and not {rate:.1%}.")
-    return replace(model._shifted(float(cutoffs[side])), approval_rate=rate)
+    return _moved(model, float(cutoffs[side]), rate=rate)
+
+
+def _moved(
+    model: Model, by: float, points: float | None = None, rate: float | None = None
+) -> Model:
+    """It forgets how any earlier cut-off was given."""
+    return replace(model._shifted(by), threshold=None, points=points, approval_rate=rate)
 
 
 def _scored(model: Model, mix: Callable[[Vector], Vector], rows: Batch[Table]) -> tuple[Any, Any]:

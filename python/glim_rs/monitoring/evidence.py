@@ -32,6 +32,8 @@ ROWS = {"exact": 100_000, "searched": 30_000}
 """Of each sample, the most that are searched."""
 MEASURED_CELLS = 2**20
 FEWEST_ON_A_SIDE = 50
+LEAST_PILE = 0.005
+"""A jump with a smaller pile comes from people who overshoot, whose share it cannot show."""
 
 
 def monitor(
@@ -129,7 +131,7 @@ def _pile_up(found: Monitoring, scores: Vector) -> Monitoring:
     counts = zip(edges, edges[1:], np.histogram(scores, edges)[0].tolist(), strict=False)
     bins = [{"from": low, "to": high, "rows": rows} for low, high, rows in counts]
     found = replace(found, gaming=p_value < LEVEL, p_value=p_value, bins=bins)
-    return replace(found, piled_share=share) if found.gaming else found
+    return replace(found, piled_share=share) if found.gaming and share >= LEAST_PILE else found
 
 
 def _against_reference(

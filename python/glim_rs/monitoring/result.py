@@ -67,14 +67,21 @@ class Monitoring:
     bins: list[dict[str, Any]] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict, compare=False)
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether the rows could have shown gaming, and do not."""
+        is_blind = self.method != "pile-up" and (self.unseen is None or self.unseen >= 0.95)
+        return self.enough and not self.gaming and not is_blind
+
     def bounds(self) -> dict[str, list[float]]:
-        """For gates: each estimate, or else its interval. Without evidence a share is 0."""
+        """For gates: each estimate, or else its interval. A share is 0 if the rows are clear."""
         if not self.enough:
             return {}
-        shares = () if self.gaming else ("participation", "gamed_share", "piled_share")
+        shares = ["piled_share"] if self.method == "pile-up" else ["participation", "gamed_share"]
+        unknown = {key: [0.0, 0.0 if self.is_clear else 1.0] for key in shares}
         values = {key: value for key in METRICS if (value := getattr(self, key)) is not None}
         known = {key: [float(value)] * 2 for key, value in values.items() if math.isfinite(value)}
-        return {key: [0.0, 0.0] for key in shares} | self.intervals | known
+        return unknown | self.intervals | known
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as `glim-rs monitor --json` prints it."""

@@ -42,7 +42,7 @@ def finding(found: "Monitoring") -> list[str]:
         )
         return [said, *_estimates(found), *_of_columns(found)]
     said = f"Ordinary drift can explain how the live rows differ from the earlier ones {test}."
-    if found.unseen is None or found.unseen >= 0.95:
+    if found.unseen is None or not found.is_clear:
         doubt = "That is no all-clear: these rows cannot show how many game."
         return [*(_shift(found) or [said]), doubt]
     unseen = f"up to {percent(found.unseen)} of people could be gaming unseen"
@@ -67,10 +67,11 @@ def _of_live_rows(found: "Monitoring", test: str) -> list[str]:
             "People who overshoot it widely would leave no jump.",
             more,
         ]
-    assert found.piled_share is not None
-    share = "about " * (found.piled_share >= 0.005) + percent(found.piled_share)
+    pile = "but these rows cannot show how many are behind that"
+    if found.piled_share is not None:
+        pile = f"where about {percent(found.piled_share)} of all rows pile up"
     return [
-        f"The scores jump at the cut-off {test}, where {share} of all rows pile up.",
+        f"The scores jump at the cut-off {test}, {pile}.",
         "Whoever records the values, or a rule that rounds them, can cause that too.",
         more,
     ]
@@ -126,7 +127,8 @@ def columns_table(found: "Monitoring") -> list[list[str]]:
 def trend_table(found: "Monitoring") -> list[list[str]]:
     rows = [[str(found.by), "Rows", "p-value", share_name(found)]]
     for own in found.trend:
-        share = ends = " to ".join(map(percent, own["interval"] or ()))
+        ends = " to ".join(map(percent, own["interval"] or ()))
+        share = ends or "share unknown"
         if not own["gaming"]:
             share = "no evidence" if own["enough"] else "not enough evidence"
         elif own["share"] is not None:

@@ -107,6 +107,7 @@ def evaluate(
         warn("This measures the published rule; `score` measures the language model's decisions.")
     tally = Tally.of(simulation, rows, ranks=True)
     warn_of_giving_up(model, [tally.gave_up])
+    tally.check_truthful()
     return tally.evaluation(model.seconds)
 
 

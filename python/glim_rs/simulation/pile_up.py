@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glim_rs.errors import warn
 from glim_rs.simulation.ranking import Ranking
 from glim_rs.tables import Vector
 
@@ -56,6 +57,12 @@ def already_gamed(ranking: Ranking) -> float | None:
     """The share of rows that pile up at the cut-off, if that is beyond doubt."""
     found = pile_up(ranking)
     return found.share if found.p_value < SURE and found.share >= LEAST_SHARE else None
+
+
+def warn_of_pile(share: float | None) -> float | None:
+    for text in pile_caution(share):
+        warn(text)
+    return share
 
 
 def pile_caution(share: float | None) -> list[str]:

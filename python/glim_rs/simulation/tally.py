@@ -13,6 +13,7 @@ from glim_rs.errors import GlimError, named, warn
 from glim_rs.intervals import around, newcombe, wilson
 from glim_rs.model import Model
 from glim_rs.simulation.evaluation import AMOUNTS, WHEN, Evaluation
+from glim_rs.simulation.pile_up import already_gamed, warn_of_pile
 from glim_rs.simulation.ranking import Ranking
 from glim_rs.simulation.simulation import ExpectedOutcome, Simulation
 from glim_rs.tables import Table, Vector
@@ -158,6 +159,10 @@ class Tally:
     def is_one_sided(self) -> bool:
         """Whether only a gain or only a loss is at stake, so that one answer for all is best."""
         return bool(self.measure) and not self.sums["weight_stakes"].all()
+
+    def check_truthful(self) -> float | None:
+        """Warns of rows that look already gamed, and returns the share that piles up."""
+        return warn_of_pile(already_gamed(self.rankings[0])) if self.rankings else None
 
     def check_classes(self) -> None:
         if not self.sums["weight"].all():
