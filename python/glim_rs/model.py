@@ -158,11 +158,16 @@ class Model(Policy):
             return self.verifier.scores(self.table(X))
         return self.policy.decision_function(self.table(X), threads=threads)
 
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether `probability` is one less the calibrated risk."""
+        return self.verifier is None and self.risk_curve is not None and self.threshold is None
+
     def probability(self, score: float = 0.0) -> float | None:
         """Of the favorable outcome, as the model itself gives it at that score, if it does."""
         if self.verifier is not None:
             return self.verifier.probability(score)
-        if self.risk_curve is not None and self.threshold is None:
+        if self.is_calibrated:
             return 1 - float(self.risk(np.array(score)))
         is_log_odds = self.classes is not None or self.threshold is not None
         return float(sigmoid(np.array(score + self.shift))) if is_log_odds else None

@@ -125,3 +125,10 @@ def test_the_docs_list_every_claim_with_its_rule(stored):
     for claim in claims(stored).values():
         assert claim["claim"] in page
         assert claim["rule"] in page
+
+
+def test_moves_are_not_judged_where_nobody_could_move(stored):
+    studies = Measurements(stored).results("llm")
+    overwrite(studies, "cosine", 1.0)
+    overwrite(studies, "could_move", 0)
+    assert claims(stored)["pretrained-moves"]["verdict"] == "not run"

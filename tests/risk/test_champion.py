@@ -199,3 +199,23 @@ def test_the_monitor_passes_no_gate_that_it_cannot_judge(files, lender, cli):
     assert (status, "jump at the cut-off" in " ".join(out.split())) == (1, True)
     assert cli("monitor", "plain.json", "honest.csv", "--fail-above", "piled_share=0.01")[0] == 0
     assert cli("monitor", "plain.json", "honest.csv", "--fail-above", "gamed_share=0.01")[0] == 2
+
+
+def test_a_limit_that_no_share_could_pass_is_refused(files, cli):
+    status, _, err = cli("audit", "plain.json", "rows.csv", "--fail-above", "gamed=10")
+    assert (status, "gamed=0.1" in err) == (2, True)
+
+
+def test_what_an_export_changes_in_the_meaning_of_options_is_said(files, lender, cli, few_steps):
+    X, y = files
+    features = X[["income", "age"]]
+    model = StrategicClassifier(lender.game, "scorecard", favorable=0).fit(features, ~y * 1)
+    model.save("card.json")
+    features.assign(default=~y * 1).to_csv("numbered.csv", index=False)
+    assert "--positive 0" in cli("export", "card.json", "--out", "card.txt")[2]
+    flags = ("--label", "default", "--favorable", 0, "--positive", 0, "--out", "decided.csv")
+    assert cli("predict", "card.txt", "numbered.csv", *flags)[0] == 0
+    assert read_table("decided.csv")["decision"].to_list() == model.predict(features).tolist()
+    assert "487.123 points" in cli("export", "card.json", "--out", "card.csv")[1]
+    err = cli("predict", "card.csv", "rows.csv", "--max-risk", 0.2, "--out", "decided.csv")[2]
+    assert "no calibrated risk" in err

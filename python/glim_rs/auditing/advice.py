@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from glim_rs.auditing.cautions import link_remedy
 from glim_rs.auditing.remedies import best_cutoff
 from glim_rs.auditing.units import percent, who_responds
-from glim_rs.auditing.wording import is_settled, score_text, who
+from glim_rs.auditing.wording import is_settled, points_at, score_text, who
 from glim_rs.errors import named
 from glim_rs.simulation.measure import NOTABLE
 
@@ -108,12 +108,11 @@ def _cutoff(audit: "Audit") -> list[Step]:
     place = score_text(audit.model, best["cutoff"], best["probability"])
     way = "stricter" if best["cutoff"] > 0 else "lower"
     why = f"That is if {_tries(audit)}, and it accepts from {place}. {rejects}"
-    if (chance := best["probability"]) is not None:
-        # Our own models' risks are calibrated, unless a threshold was given.
-        name, value = (
-            ("threshold", chance) if audit.model["threshold"] else ("max_risk", 1 - chance)
-        )
-        why += f" Set it with {named(f'{name}=', f'--{name} '.replace('_', '-'))}{value:.4g}."
+    if audit.model.get("calibrated"):
+        points = points_at(audit.model, best["cutoff"])
+        why += f" Set it with {named('cutoff_points=', '--cutoff-points ')}{points:.1f}."
+    elif best["probability"] is not None:
+        why += f" Set it with {named('threshold=', '--threshold ')}{best['probability']:.6g}."
     return [(f"Weigh a {way} cut-off: it saves about {measure.amount(saves)}.", why)]
 
 
@@ -155,7 +154,7 @@ def _vigilance(audit: "Audit") -> list[Step]:
             f"{who_responds(worst['participation'], audit.words)}."
         )
     if all(own["accepted_after"] == worst["accepted_after"] for own in audit.sensitivity):
-        why += " The costs make no difference, so check that people want the favorable outcome."
+        why += " Lower costs make no difference. If that is odd, check which outcome is favorable."
     return [("Check the assumed costs.", why)]
 
 

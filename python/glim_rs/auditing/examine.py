@@ -28,6 +28,7 @@ def about(model: Model, favorable: Any) -> dict[str, Any]:
         "method": model.method,
         "favorable": favorable.item() if isinstance(favorable, np.generic) else favorable,
         "probability": model.probability(),
+        "calibrated": model.is_calibrated,
         **{key: getattr(model, key) for key in ("threshold", "points", "approval_rate", "shift")},
     }
 

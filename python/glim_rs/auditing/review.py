@@ -45,9 +45,9 @@ class Review:
             calm = f"At the assumed costs, few {who} were found to get past an ordinary model"
             return calm + cautions.UNLINKED * bool(self.comparison.undeclared_links)
         return (
-            f"Gaming raises the {who} whom an ordinary model accepts from "
-            f"{naive['false_accept_before']:.0%} to {naive['false_accept_after']:.0%}; one trained "
-            f"for it accepts {ours['false_accept_after']:.0%}"
+            f"With gaming, an ordinary model accepts {naive['false_accept_after']:.0%} of {who}, "
+            f"up from {naive['false_accept_before']:.0%}. One trained for the game accepts "
+            f"{ours['false_accept_after']:.0%}"
         )
 
     @property

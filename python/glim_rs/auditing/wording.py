@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from glim_rs.auditing.cautions import ALREADY_GAMED, UNLINKED, cautions
 from glim_rs.auditing.units import Words, number, percent, short, who_responds
+from glim_rs.deploy.points import Scaling
 from glim_rs.simulation.measure import money
 
 if TYPE_CHECKING:
@@ -192,6 +193,9 @@ def score_text(model: Mapping[str, Any], score: float, probability: float | None
     """A place on the model's scale, with what it is a probability of."""
     if probability is None:
         return f"a score of {number(score)}"
+    if model.get("calibrated"):
+        risk = number(100 * (1 - probability))
+        return f"{points_at(model, score):.1f} points, where the calibrated risk is {risk}%"
     favorable = model["favorable"]
     outcome = "the favorable outcome" + ("" if favorable is None else f" ({short(str(favorable))})")
     return (
@@ -200,10 +204,17 @@ def score_text(model: Mapping[str, Any], score: float, probability: float | None
     )
 
 
+def points_at(model: Mapping[str, Any], score: float) -> float:
+    """For a model of ours. Unlike its risk, they rise with every step of the score."""
+    zero, unit = Scaling.usual()
+    return float(zero + unit * (model["shift"] + score))
+
+
 def cutoff(model: Mapping[str, Any]) -> str:
     if model.get("points") is not None:
         return f"Its cut-off is at {number(model['points'])} points."
-    text = score_text(model, model.get("shift", 0.0), model.get("probability"))
+    score = 0.0 if model.get("calibrated") else model.get("shift", 0.0)
+    text = score_text(model, score, model.get("probability"))
     rate = model.get("approval_rate")
     return f"It accepts from {text}{f', set to approve {percent(rate, 1)}' if rate else ''}."
 

@@ -31,5 +31,7 @@ def export(
     refuse_overwrite(out, [model])
     if (own := open_model(model, allow_pickle=False).own) is None:
         raise GlimError(f"{model} is another library's model. Export a model.json from `run`.")
-    export(own, out, own.scaling if own.scaling and scaling == Scaling.usual() else scaling)
-    say(printable(f"Wrote {out}. Its score accepts from 0 up."))
+    scaling = own.scaling if own.scaling and scaling == Scaling.usual() else scaling
+    export(own, out, scaling)
+    cutoff = f"{scaling.zero:.6g} points" if out.suffix.lower() == ".csv" else "a score of 0"
+    say(printable(f"Wrote {out}. It accepts from {cutoff} up."))

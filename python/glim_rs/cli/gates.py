@@ -11,6 +11,8 @@ from glim_rs.cli.options import option
 from glim_rs.cli.terminal import complain
 from glim_rs.errors import GlimError
 
+UNBOUNDED = ("profit", "loss", "error_cost", "cost_scale")
+
 
 @dataclass(frozen=True)
 class Gates:
@@ -36,6 +38,8 @@ class Gates:
                     found.append((side, name.strip(), checks.finite(float(limit), flag)))
                 except ValueError:
                     raise GlimError(f"{flag} needs a number, as in {name}=0.1.") from None
+                if not name.strip().startswith(UNBOUNDED) and not 0 <= found[-1][2] <= 1:
+                    raise GlimError(f"{flag}: {name} lies from 0 to 1. For 10%, write {name}=0.1.")
         return found
 
     def judge(

@@ -41,6 +41,11 @@ def export(model: Model, path: StrPath, scaling: Scaling) -> None:
         write_text(path, text)
     else:
         write_text(path, pmml(model, steps) if suffix == ".pmml" else lightgbm_text(policy))
+    if suffix == ".txt" and model.classes is not None and model.classes.favorable_index == 0:
+        warn(
+            f"In {path}, class 1 is the favorable outcome, {model.favorable_!r}. A model trained "
+            f"on your labels has it as 0. Commands read it with --positive {model.favorable_}."
+        )
     if computed:
         warn(f"The export reads {listing(computed)}, which the model computes. Supply that too.")
     if markers := model.reading.get("missing"):

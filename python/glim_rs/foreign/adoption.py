@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glim_rs import checks
-from glim_rs.errors import GlimError
+from glim_rs.errors import GlimError, named, warn
 from glim_rs.foreign.binning import is_optbinning
 from glim_rs.foreign.blackbox import BlackBox
 from glim_rs.foreign.classes import check_order, chosen, label_names
@@ -77,6 +77,10 @@ def adopt(
         limits: Any = {"effort": effort, "queries": queries, "labels": labels, "probe": probe}
         if (own := Model.of(adopt(model, X, favorable=favorable, **limits))).risk_curve:
             return at_risk(own, max_risk)
+        warn(
+            f"This model has no calibrated risk, so {named('max_risk', '--max-risk')} takes its "
+            "score for the log-odds. A points table does not store the risk; its model.json does."
+        )
     is_moved = (threshold, cutoff_points, approval_rate) != (None,) * 3
     if isinstance(model, Policy) and not isinstance(model, Model) and not (is_moved or probe):
         return _with_limits(model, effort, queries)

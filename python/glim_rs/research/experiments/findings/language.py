@@ -28,6 +28,8 @@ _DECIDERS = {
 def language(measurements: Measurements) -> Section:
     studies = _named(measurements, "llm", "adult")
     moved = {case: s["moves"] for case, s in _named(measurements, "llm").items() if s["moves"]}
+    # Where nobody has a way in, a model that never moves anyone would pass.
+    moved = {case: moves for case, moves in moved.items() if moves["could_move"]}
     moved = {case: moves for case, moves in moved.items() if moves["unanswered"] < moves["asked"]}
     names = "; ".join(f"{case}: {_share(study, 'aware')}" for case, study in studies.items())
     cost, costs, cost_figure = _cost(measurements)

@@ -123,7 +123,7 @@ def _move_claims(behaviors: dict[str, list[Result]]) -> list[Claim]:
         Claim(
             "small-model-moves",
             "A pretrained model moves people as their behavior does.",
-            f"The moves' mean cosine is at least {CLOSE} and the uniform control's.",
+            f"The moves' mean cosine is at least {CLOSE}, and no less than the control's.",
             {b: own["learned"] >= max(CLOSE, own["uniform"]) for b, own in cosine.items()},
             f"Cosine {value_range((own['learned'] for own in cosine.values()), '.2f')}; uniform "
             f"attention, {value_range((own['uniform'] for own in cosine.values()), '.2f')}.",

@@ -53,7 +53,7 @@ def inner(measurements: Measurements) -> Section:
             Claim(
                 "inner-step",
                 "A forward pass of attention moves people as gradient steps do.",
-                f"On every seed, the moves' cosine is at least {CLOSE} and the uniform control's.",
+                f"On every seed, the cosine is at least {CLOSE}, and no less than the control's.",
                 follows,
                 f"Cosine {_means(sets, 'cosine_dx', *KINDS)}; "
                 f"uniform attention, {_means(sets, 'cosine_dx', 'uniform')}.",
