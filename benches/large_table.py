@@ -77,9 +77,9 @@ def step_cost(table: Path, workers: int, steps: int = 60) -> None:
     from distributed.comm.tcp import TCP
 
     from glim_rs import StrategicClassifier, shards
-    from glim_rs.training import TrainingSet
+    from glim_rs.training import problem
 
-    sent, write, total = list[int](), TCP.write, TrainingSet._total
+    sent, write, total = list[int](), TCP.write, problem._total
 
     async def counted(*arguments: object, **options: object) -> int:
         sent.append(await write(*arguments, **options))
@@ -96,7 +96,7 @@ def step_cost(table: Path, workers: int, steps: int = 60) -> None:
         )
         raise SystemExit
 
-    TCP.write, TrainingSet._total = counted, repeated
+    TCP.write, problem._total = counted, repeated
     with distributed.Client(
         n_workers=workers,
         threads_per_worker=1,

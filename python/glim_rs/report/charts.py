@@ -73,7 +73,8 @@ def tradeoff(audit: Audit, others: Mapping[str, Mapping[str, float]]) -> Chart:
         for (label, row), color, marker in zip(others.items(), (GREEN, PURPLE), "Ds", strict=False):
             axes.plot(row["burden"], row[key], marker, color=color, label=label)
         axes.set_xlabel(f"Burden on {audit.words.qualified}")
-        axes.xaxis.set_major_formatter(lambda value, _: audit.words.burden(value))
+        burden = audit.words.burden if audit.game.worth else partial(_tick, audit, "burden")
+        axes.xaxis.set_major_formatter(lambda value, _: burden(value))
         axes.locator_params(axis="x", nbins=5)
         title = f"{measure.name.capitalize()} after gaming"
         finish(figure, axes, title, 2, partial(_tick, audit, key))
