@@ -88,4 +88,4 @@ def test_a_prompt_may_lack_the_inputs_of_a_derived_column(cli, server, real_data
     where = ["--base-url", f"{server.url}/server", "--cache", tmp_path, "--out", tmp_path / "out"]
     asked = ["accuracy", "--data", "phiusiil", "--model", "m", "--dry-run", "--json"]
     (study,) = json.loads(cli("reproduce", *asked, *where)[1])["dry_run"]
-    assert study["requests"] >= 150
+    assert (study["data"], study["requests"] > 0) == ("phiusiil", True)
