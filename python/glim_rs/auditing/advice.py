@@ -1,5 +1,6 @@
 """What to do about an audit's findings."""
 
+import math
 from typing import TYPE_CHECKING
 
 from glim_rs.auditing.cautions import link_remedy
@@ -112,7 +113,8 @@ def _cutoff(audit: "Audit") -> list[Step]:
         points = points_at(audit.model, best["cutoff"])
         why += f" Set it with {named('cutoff_points=', '--cutoff-points ')}{points:.1f}."
     elif best["probability"] is not None:
-        why += f" Set it with {named('threshold=', '--threshold ')}{best['probability']:.6g}."
+        least = math.floor(1e6 * best["probability"]) / 1e6
+        why += f" Set it with {named('threshold=', '--threshold ')}{least:g}."
     return [(f"Weigh a {way} cut-off: it saves about {measure.amount(saves)}.", why)]
 
 

@@ -1,5 +1,6 @@
 """An audit's findings in plain words, for the terminal, the notebook and the report alike."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -205,9 +206,9 @@ def score_text(model: Mapping[str, Any], score: float, probability: float | None
 
 
 def points_at(model: Mapping[str, Any], score: float) -> float:
-    """For a model of ours. Unlike its risk, they rise with every step of the score."""
+    """For a model of ours; rounded down, so that rows with just that score still reach them."""
     zero, unit = Scaling.usual()
-    return float(zero + unit * (model["shift"] + score))
+    return math.floor(10 * (zero + unit * (float(model["shift"]) + score))) / 10
 
 
 def cutoff(model: Mapping[str, Any]) -> str:
