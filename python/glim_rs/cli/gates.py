@@ -51,9 +51,9 @@ class Gates:
     ) -> None:
         """`bounds` has the least and the most that each metric could be. With any of the `doubts`
         about the figures, no limit counts as met."""
-        failed = [
-            f"Failed: no limit can be trusted. {doubt}" for doubt in doubts if self != Gates()
-        ]
+        if self == Gates():
+            return
+        failed = [f"Failed: no limit can be trusted. {doubt}" for doubt in doubts]
         for side, name, limit in self.limits(known):
             if name not in bounds:
                 raise GlimError(

@@ -65,7 +65,8 @@ class Comparison:
 
     @property
     def conclusion(self) -> str:
-        solved = next(filter(self.policies.__contains__, POLICY_OF_SOLVER.values()), "shifted")
+        trained = (name for name in POLICY_OF_SOLVER.values() if name in self.policies)
+        solved = next(trained, "shifted")
         measure, naive, ours = self.measure, self.metrics("naive"), self.metrics(solved)
         opening = (
             f"Gaming takes the unqualified whom the naive policy accepts from "

@@ -60,7 +60,8 @@ class Crossings:
         kept = min(1, MOST_CROSSINGS / max(len(up), 1))
         up, down = up[: int(kept * len(up))], down[: int(kept * len(down))]
         parts = [own.take(rows) for own, rows in zip(tables, (up, down), strict=True) if len(rows)]
-        changes, signs = np.vstack([changes[up], -changes[down]]), np.sign(np.r_[up + 1, -1 - down])
+        changes = np.vstack([changes[up], -changes[down]])
+        signs = np.repeat([1, -1], [len(up), len(down)])
         return cls(stacked(parts), before.measurements, changes, signs, search)
 
     def moved_although_fixed(self) -> list[Key]:

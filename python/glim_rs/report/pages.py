@@ -85,7 +85,7 @@ def monitor_page(found: Monitoring, subject: Sequence[str] = ()) -> str:
         found=found,
         subject=subject,
         provenance=found.provenance,
-        said=monitor_wording,
+        monitor_wording=monitor_wording,
         evidence=monitor_charts.evidence(found) if found.bins else None,
         trend=monitor_charts.trend(found) if found.trend else None,
         **_HELPERS,

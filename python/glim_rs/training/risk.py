@@ -33,7 +33,8 @@ def calibrated(training: TrainingSet, model: Model, unseen: Flags | None = None)
         after = model.decision_function(simulation.respond().features, threads=threads)
     scores = np.concatenate([*map(simulation.behavior._mix, (simulation.scores(), after))])
     share = simulation.game._share_of(rows.qualified) * (1 - TRUTHFUL_SHARE)
-    masses = np.concatenate([part * rows.row_weights for part in (1 - share, share)])
+    weights = rows.row_weights
+    masses = np.concatenate([(1 - share) * weights, share * weights])
     kept, is_bad = masses > 0, np.tile(~rows.qualified, 2)
     counts = np.bincount(rows.qualified[rows.counted], minlength=2)
     buffers, numeric = simulation.setting.buffers, model._inputs.items()
@@ -41,7 +42,7 @@ def calibrated(training: TrainingSet, model: Model, unseen: Flags | None = None)
     return replace(
         model,
         risk_curve=_curve(scores[kept], is_bad[kept], masses[kept], counts),
-        ranges={key: _range(buffers.column(at), rows.row_weights) for at, key in keys},
+        ranges={key: _range(buffers.column(at), weights) for at, key in keys},
     )
 
 
